@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnxtrim/executor.h"
+
+namespace onnxtrim {
+
+// What the result says about its inner values.
+enum class ValueInfo : std::uint8_t {
+  None,
+  Numeric,   // Types, numbers and unnamed dims.
+  Symbolic,  // Also formulas such as `past + seq`.
+};
+
+// What to make of an initializer that is also listed as an input.
+enum class ListedInitializers : std::uint8_t {
+  Auto,    // Weights when most initializers are listed, else optional inputs.
+  Inputs,  // They stay overridable.
+  Weights,
+};
+
+struct InputShape {
+  std::string name;           // Empty for the model's only input.
+  std::vector<int64_t> dims;  // An entry of 0 or less leaves that dim alone.
+};
+
+struct DimValue {
+  std::string name;
+  int64_t size = 0;
+};
+
+struct Options {
+  // Rules go by their own names or by onnxsim's.
+  bool apply_rules = true;
+  std::vector<std::string> skipped_rules;  // Unknown names are ignored.
+  std::vector<std::string> extra_rules;    // Unknown names are an error.
+  bool aggressive = false;
+  bool fused_ops = true;
+  bool exact = false;  // Only rewrites that do not change rounding.
+
+  bool fold_constants = true;
+  // The largest result of a fold that may be stored although it frees less. Setting it lifts the limit on their total.
+  std::optional<int64_t> tensor_size_threshold;
+  bool initializers_as_constants = true;
+  ListedInitializers listed_initializers = ListedInitializers::Auto;
+
+  bool trust_dim_names = false;
+  ValueInfo value_info = ValueInfo::Numeric;
+
+  std::vector<InputShape> input_shapes;
+  std::vector<DimValue> dim_values;
+  std::vector<std::string> unused_outputs;
+  bool inline_functions = false;
+
+  // Without it, the output keeps the input's layout for as long as it fits.
+  bool save_as_external_data = false;
+
+  // Not owned. Without one, operators that we have no kernel for stay unfolded.
+  Executor* executor = nullptr;
+  // Polled often; when it returns true the run ends with ErrorKind::Cancelled.
+  std::function<bool()> should_cancel;
+};
+
+}  // namespace onnxtrim

@@ -1,0 +1,279 @@
+#include "ir/model.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace onnxtrim {
+namespace {
+
+constexpr uint64_t kSpacing = uint64_t{1} << 24U;
+constexpr uint64_t kLastPosition = std::numeric_limits<uint64_t>::max();
+
+void add_use(Node node, uint32_t slot) {
+  const Value value = node->inputs[slot];
+  if (!value) return;
+  node->use_indices[slot] = static_cast<uint32_t>(value->uses.size());
+  value->uses.push_back({node, slot});
+}
+
+void drop_use(Node node, uint32_t slot) {
+  const Value value = node->inputs[slot];
+  if (!value) return;
+  const Use last = value->uses.back();
+  value->uses[node->use_indices[slot]] = last;
+  last.node->use_indices[last.slot] = node->use_indices[slot];
+  value->uses.pop_back();
+}
+
+// Spreads the shortest run from `node` on that has room to spare, which takes amortised logarithmic time.
+void assign_position(Node node) {
+  const uint64_t floor = node->previous ? node->previous->position : 0;
+  uint64_t count = 1;
+  Node end = node->next;
+  for (; end->position - floor <= count * count; end = end->next) ++count;
+  const uint64_t step = std::min(kSpacing, (end->position - floor) / (count + 1));
+  uint64_t position = floor;
+  for (Node moved = node; moved != end; moved = moved->next) moved->position = position += step;
+}
+
+void link(Node node, Node before) {
+  node->graph = before->graph;
+  node->previous = before->previous;
+  node->next = before;
+  (node->previous ? node->previous->next : node->graph->first) = node;
+  before->previous = node;
+  assign_position(node);
+}
+
+void unlink(Node node) {
+  (node->previous ? node->previous->next : node->graph->first) = node->next;
+  node->next->previous = node->previous;
+}
+
+void release(Node node) {
+  Model::set_inputs(node, {});
+  node->erased = true;
+  for (const Value output : node->outputs) {
+    if (output) output->contents = {};
+  }
+}
+
+void collect_nodes(Graph graph, std::vector<Node>& nodes) {
+  for (Node node = graph->first; node != graph->results; node = node->next) {
+    nodes.push_back(node);
+    for (const Graph subgraph : node.subgraphs()) collect_nodes(subgraph, nodes);
+  }
+}
+
+}  // namespace
+
+Dim Value::dim(int64_t axis) const {
+  const int64_t count = rank();
+  if (count < 0 || axis < -count || axis >= count) return Dim::unknown();
+  return (*shape())[axis < 0 ? axis + count : axis];
+}
+
+std::optional<Ints> Value::static_dims() const { return shape() != nullptr ? constants_of(*shape()) : std::nullopt; }
+
+std::string_view Node::op_type() const { return (*this)->op_type.empty() ? name_of(op()) : (*this)->op_type; }
+
+int64_t Node::int_attribute(std::string_view name, int64_t fallback) const {
+  const auto* found = attribute<int64_t>(name);
+  return found != nullptr ? *found : fallback;
+}
+
+float Node::float_attribute(std::string_view name, float fallback) const {
+  const auto* found = attribute<float>(name);
+  return found != nullptr ? *found : fallback;
+}
+
+std::string_view Node::string_attribute(std::string_view name, std::string_view fallback) const {
+  const auto* found = attribute<std::string>(name);
+  return found != nullptr ? *found : fallback;
+}
+
+Ints Node::ints_attribute(std::string_view name, Ints fallback) const {
+  if (const auto* found = attribute<Ints>(name)) return *found;
+  return fallback;
+}
+
+std::vector<Graph> Node::subgraphs() const {
+  std::vector<Graph> graphs;
+  for (const Attribute& attribute : (*this)->attributes) {
+    if (const auto* one = std::get_if<Graph>(&attribute.value)) graphs.push_back(*one);
+    if (const auto* many = std::get_if<std::vector<Graph>>(&attribute.value)) {
+      graphs.insert(graphs.end(), many->begin(), many->end());
+    }
+  }
+  return graphs;
+}
+
+std::vector<Node> Graph::nodes() const {
+  std::vector<Node> nodes;
+  for (Node node = (*this)->first; node != (*this)->results; node = node->next) nodes.push_back(node);
+  return nodes;
+}
+
+Graph Graph::root() const {
+  Graph graph = *this;
+  while (graph->owner) graph = graph.parent();
+  return graph;
+}
+
+Node Model::new_node(Graph in, Op op) {
+  const Node node(&nodes_.emplace_back());
+  node->id = static_cast<uint32_t>(nodes_.size() - 1);
+  node->graph = in;
+  node->op = op;
+  return node;
+}
+
+Value Model::new_value(Graph in, Origin origin, std::string name) {
+  const Value value(&values_.emplace_back());
+  value->id = static_cast<uint32_t>(values_.size() - 1);
+  value->graph = in;
+  value->origin = origin;
+  value->name = std::move(name);
+  return value;
+}
+
+Graph Model::add_root_graph(int opset) {
+  const Graph added(&graphs_.emplace_back());
+  added->id = static_cast<uint32_t>(graphs_.size() - 1);
+  added->opset = opset;
+  added->first = added->results = new_node(added, Op::Boundary);
+  added->pins = new_node(added, Op::Boundary);
+  added->results->position = added->pins->position = kLastPosition;
+  return added;
+}
+
+Graph Model::add_subgraph(Node owner) {
+  const Graph added = add_root_graph(owner.opset());
+  added->owner = owner;
+  added->depth = owner->graph->depth + 1;
+  return added;
+}
+
+Value Model::add_input(Graph to, std::string name) {
+  return to->inputs.emplace_back(new_value(to, Origin::Input, std::move(name)));
+}
+
+Value Model::add_initializer(Graph to, std::string name, Tensor data) {
+  const Value value = to->initializers.emplace_back(new_value(to, Origin::Initializer, std::move(name)));
+  value->stored = std::move(data);
+  return value;
+}
+
+void Model::add_graph_output(Graph to, Value value, GraphOutput info) {
+  set_input(to->results, to->output_info.size(), value);
+  to->output_info.push_back(std::move(info));
+}
+
+Node Model::add_node(Node before, Op op, std::span<const Value> inputs, Attributes attributes) {
+  const Node node = new_node(before->graph, op);
+  link(node, before);
+  set_inputs(node, inputs);
+  node->attributes = std::move(attributes);
+  return node;
+}
+
+Value Model::add_output(Node node, size_t index, std::string name) {
+  const Value value = new_value(node->graph, Origin::Result, std::move(name));
+  value->producer = node;
+  value->index = static_cast<uint32_t>(index);
+  if (node->outputs.size() <= index) node->outputs.resize(index + 1);
+  return node->outputs[index] = value;
+}
+
+void Model::set_input(Node node, size_t slot, Value value) {
+  if (node->inputs.size() <= slot) {
+    node->inputs.resize(slot + 1);
+    node->use_indices.resize(slot + 1);
+  }
+  drop_use(node, slot);
+  node->inputs[slot] = value;
+  add_use(node, slot);
+}
+
+void Model::set_inputs(Node node, std::span<const Value> inputs) {
+  std::vector<Value> copy(inputs.begin(), inputs.end());
+  for (uint32_t slot = 0; slot < node->inputs.size(); ++slot) drop_use(node, slot);
+  node->inputs = std::move(copy);
+  node->use_indices.resize(node->inputs.size());
+  for (uint32_t slot = 0; slot < node->inputs.size(); ++slot) add_use(node, slot);
+}
+
+void Model::replace_uses(Value from, Value to) {
+  if (from == to) return;
+  for (const Use& use : from->uses) {
+    use.node->inputs[use.slot] = to;
+    add_use(use.node, use.slot);
+  }
+  from->uses = {};
+}
+
+void Model::move_node(Node node, Node before) {
+  unlink(node);
+  link(node, before);
+  for (const Value output : node->outputs) {
+    if (output) output->graph = node->graph;
+  }
+  for (const Graph subgraph : node.subgraphs()) {
+    if (subgraph->depth == node->graph->depth + 1) continue;
+    for (const Graph nested : graphs_within(subgraph)) nested->depth = nested.parent()->depth + 1;
+  }
+}
+
+// The old graph's list keeps a stale entry, which readers of the list tell by the value's `graph`.
+void Model::move_initializer(Value value, Graph to) {
+  if (value->graph == to) return;
+  value->graph = to;
+  to->initializers.push_back(value);
+}
+
+void Model::erase_node(Node node) {
+  for (const Graph subgraph : node.subgraphs()) {
+    for (const Graph nested : graphs_within(subgraph)) {
+      for (Node inner = nested->first; inner; inner = inner->next) release(inner);
+      release(nested->pins);
+    }
+  }
+  release(node);
+  node->attributes = {};
+  unlink(node);
+}
+
+std::vector<Graph> Model::roots() const {
+  std::vector<Graph> graphs = {graph};
+  for (const Function& function : functions) graphs.push_back(function.body);
+  return graphs;
+}
+
+bool is_available(Value value, Node node) {
+  while (node && node->graph != value->graph) node = node->graph->owner;
+  if (!node) return false;
+  return !value->producer || (!value->producer->erased && value->producer->position < node->position);
+}
+
+bool encloses(Graph outer, Graph inner) {
+  while (inner && inner != outer) inner = inner.parent();
+  return static_cast<bool>(inner);
+}
+
+std::vector<Graph> graphs_within(Graph graph) {
+  std::vector<Graph> graphs = {graph};
+  for (size_t visited = 0; visited < graphs.size(); ++visited) {
+    for (Node node = graphs[visited]->first; node; node = node->next) {
+      for (const Graph subgraph : node.subgraphs()) graphs.push_back(subgraph);
+    }
+  }
+  return graphs;
+}
+
+std::vector<Node> nodes_within(Graph graph) {
+  std::vector<Node> nodes;
+  collect_nodes(graph, nodes);
+  return nodes;
+}
+
+}  // namespace onnxtrim

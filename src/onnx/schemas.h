@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ir/model.h"
+
+namespace onnxtrim {
+
+// Whether ONNX defines this operator at this version of its domain. It builds no schema.
+bool is_standard_op(std::string_view domain, std::string_view op_type, int64_t version);
+
+// ONNX's operator schemas for one run, each built when first needed.
+class Schemas {
+ public:
+  explicit Schemas(const Model& model);
+  Schemas(const Schemas&) = delete;
+  Schemas& operator=(const Schemas&) = delete;
+  ~Schemas();
+
+  // ONNX's own inference for one node without subgraphs, from its inputs' types and small constants.
+  // Symbolic dims pass through it; those it cannot tell are unknown. Nothing when it has no answer.
+  std::optional<std::vector<Type>> infer(Node node);
+
+  // Whether the operator exists at this opset and takes this element type as that input.
+  bool accepts(Op op, int opset, ElementType type, size_t input = 0);
+  // The same for what it can produce.
+  bool produces(Op op, int opset, ElementType type, size_t output = 0);
+
+ private:
+  struct Registry;
+  std::unique_ptr<Registry> registry_;
+};
+
+}  // namespace onnxtrim

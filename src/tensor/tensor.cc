@@ -1,0 +1,135 @@
+#include "tensor/tensor.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <variant>
+
+#include "base/checked.h"
+#include "base/hash.h"
+
+namespace onnxtrim {
+namespace {
+
+constexpr int64_t kSampleBytes = 512;
+constexpr int64_t kCompareChunk = int64_t{1} << 18;
+
+// Small tensors are hashed whole, so that many nearly equal ones do not collide.
+uint64_t sample_hash(const Tensor& tensor) {
+  const int64_t size = tensor.byte_size();
+  if (size <= 8 * kSampleBytes) return hash_bytes(tensor.load().view());
+  uint64_t hash = 0;
+  std::array<std::byte, kSampleBytes> sample{};
+  for (const int64_t offset : {int64_t{0}, size / 2, size - kSampleBytes}) {
+    tensor.read(offset, sample);
+    hash = hash_bytes(sample, hash);
+  }
+  return hash;
+}
+
+bool same_bytes(const Tensor& a, const Tensor& b) {
+  if (a.in_memory() && b.in_memory()) return std::ranges::equal(a.load().view(), b.load().view());
+  const int64_t size = a.byte_size();
+  Bytes left(std::min(size, kCompareChunk)), right(left.size());
+  for (int64_t offset = 0; offset < size; offset += kCompareChunk) {
+    const auto length = static_cast<size_t>(std::min(size - offset, kCompareChunk));
+    a.read(offset, left.fill().first(length));
+    b.read(offset, right.fill().first(length));
+    if (!std::ranges::equal(left.view().first(length), right.view().first(length))) return false;
+  }
+  return true;
+}
+
+Tensor computed(const Tensor& tensor) { return tensor.recipe() != nullptr ? tensor.loaded() : tensor; }
+
+}  // namespace
+
+struct Tensor::Storage {
+  using Place = std::variant<Bytes, SourceRange, Recipe, std::vector<std::string>>;
+  explicit Storage(Place where, Encoding as = {}) : place(std::move(where)), encoding(std::move(as)) {}
+
+  Place place;
+  Encoding encoding;
+  mutable std::atomic<uint64_t> sampled = 0;
+};
+
+Bytes Bytes::copy_of(std::span<const std::byte> bytes) {
+  Bytes copy(bytes.size());
+  std::ranges::copy(bytes, copy.fill().begin());
+  return copy;
+}
+
+Tensor::Tensor(ElementType type, Ints dims, std::shared_ptr<const Storage> storage)
+    : type_(type),
+      dims_(std::move(dims)),
+      count_(checked_element_count(dims_).value_or(0)),
+      storage_(std::move(storage)) {}
+
+Tensor::Tensor(ElementType type, Ints dims, Bytes bytes)
+    : Tensor(type, std::move(dims), std::make_shared<const Storage>(std::move(bytes))) {}
+
+Tensor::Tensor(ElementType type, Ints dims, SourceRange range)
+    : Tensor(type, std::move(dims), std::make_shared<const Storage>(std::move(range))) {}
+
+Tensor::Tensor(ElementType type, Ints dims, Recipe recipe, Encoding encoding)
+    : Tensor(type, std::move(dims), std::make_shared<const Storage>(std::move(recipe), std::move(encoding))) {}
+
+Tensor::Tensor(Ints dims, std::vector<std::string> strings)
+    : Tensor(ElementType::String, std::move(dims), std::make_shared<const Storage>(std::move(strings))) {}
+
+int64_t Tensor::byte_size() const {
+  if (const auto* bytes = std::get_if<Bytes>(&storage_->place)) return static_cast<int64_t>(bytes->size());
+  if (const SourceRange* in_file = range()) return in_file->length;
+  if (recipe() != nullptr) return packed_size(type_, count_);
+  int64_t size = 0;
+  for (const std::string& text : strings()) size += std::ssize(text);
+  return size;
+}
+
+Bytes Tensor::load() const {
+  if (const auto* bytes = std::get_if<Bytes>(&storage_->place)) return *bytes;
+  if (const Recipe* deferred = recipe()) return deferred->make();
+  const auto& in_file = std::get<SourceRange>(storage_->place);
+  Bytes bytes(in_file.length);
+  in_file.source->read(in_file.offset, bytes.fill());
+  return bytes;
+}
+
+void Tensor::read(int64_t offset, std::span<std::byte> into) const {
+  if (const SourceRange* in_file = range()) {
+    in_file->source->read(in_file->offset + offset, into);
+  } else {
+    std::ranges::copy(load().view().subspan(offset, into.size()), into.begin());
+  }
+}
+
+const std::vector<std::string>& Tensor::strings() const { return std::get<std::vector<std::string>>(storage_->place); }
+const SourceRange* Tensor::range() const { return std::get_if<SourceRange>(&storage_->place); }
+const Recipe* Tensor::recipe() const { return std::get_if<Recipe>(&storage_->place); }
+const Encoding* Tensor::encoding() const { return storage_->encoding.field != 0 ? &storage_->encoding : nullptr; }
+
+Tensor Tensor::with_dims(Ints dims) const { return {type_, std::move(dims), storage_}; }
+Tensor Tensor::loaded() const { return in_memory() ? *this : Tensor(type_, dims_, load()); }
+
+uint64_t Tensor::fingerprint() const {
+  uint64_t hash = storage_->sampled.load(std::memory_order_relaxed);
+  if (hash == 0) {
+    if (type_ == ElementType::String) {
+      for (const std::string& text : strings()) hash = hash_bytes(std::as_bytes(std::span(text)), hash);
+    } else {
+      hash = recipe() != nullptr && recipe()->fingerprint != 0 ? recipe()->fingerprint : sample_hash(computed(*this));
+    }
+    storage_->sampled.store(hash, std::memory_order_relaxed);
+  }
+  for (const int64_t dim : dims_) hash = hash_mix(hash, dim);
+  return hash_mix(hash, static_cast<uint64_t>(type_));
+}
+
+bool operator==(const Tensor& a, const Tensor& b) {
+  if (a.type_ != b.type_ || a.dims_ != b.dims_) return false;
+  if (a.storage_ == b.storage_) return true;
+  if (!a || !b || a.byte_size() != b.byte_size()) return false;
+  return a.type_ == ElementType::String ? a.strings() == b.strings() : same_bytes(computed(a), computed(b));
+}
+
+}  // namespace onnxtrim
