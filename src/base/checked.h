@@ -20,7 +20,9 @@ inline std::optional<int64_t> checked_mul(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &product) ? std::nullopt : std::optional(product);
 }
 
-inline int64_t saturating_add(int64_t a, int64_t b) { return checked_add(a, b).value_or(a < 0 ? kInt64Min : kInt64Max); }
+inline int64_t saturating_add(int64_t a, int64_t b) {
+  return checked_add(a, b).value_or(a < 0 ? kInt64Min : kInt64Max);
+}
 
 inline int64_t saturating_mul(int64_t a, int64_t b) {
   return checked_mul(a, b).value_or((a < 0) == (b < 0) ? kInt64Max : kInt64Min);

@@ -74,7 +74,8 @@ class Graph : public Handle<GraphRecord> {
   Graph root() const;
 };
 
-// An AttributeProto, whole, that we do not look into: types, sparse tensor lists, references to a function's attributes.
+// An AttributeProto, whole, that we do not look into: types, sparse tensor lists, references to a function's
+// attributes.
 struct OpaqueAttribute {
   std::string proto;
   friend bool operator==(const OpaqueAttribute&, const OpaqueAttribute&) = default;

@@ -9,13 +9,13 @@ namespace onnxtrim {
 constexpr int kNewestOpset = 29;
 
 enum OpTrait : uint8_t {
-  kPointwise = 1U << 0U,     // Maps each element of input 0 on its own; other inputs are scalars.
-  kBroadcasts = 1U << 1U,    // Combines the elements of all inputs, broadcast against each other.
-  kCommutes = 1U << 2U,      // The order of two inputs does not matter.
-  kReshapes = 1U << 3U,      // Gives input 0 other dims.
-  kReduces = 1U << 4U,       // The Reduce family.
-  kRandom = 1U << 5U,        // Two runs may differ.
-  kQuantizes = 1U << 6U,     // Runtimes read the model's quantization from it.
+  kPointwise = 1U << 0U,   // Maps each element of input 0 on its own; other inputs are scalars.
+  kBroadcasts = 1U << 1U,  // Combines the elements of all inputs, broadcast against each other.
+  kCommutes = 1U << 2U,    // The order of two inputs does not matter.
+  kReshapes = 1U << 3U,    // Gives input 0 other dims.
+  kReduces = 1U << 4U,     // The Reduce family.
+  kRandom = 1U << 5U,      // Two runs may differ.
+  kQuantizes = 1U << 6U,   // Runtimes read the model's quantization from it.
 };
 
 // The operators that we have knowledge of, each with the first opset in which it means what we assume.

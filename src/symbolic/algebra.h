@@ -26,8 +26,8 @@ enum class SymbolKind : uint8_t {
 struct Expression {
   Algebra* algebra = nullptr;
   uint32_t id = 0;
-  int scope = 0;                           // Of its innermost symbol.
-  int weight = 1;                          // Atoms in it, counted as in a tree.
+  int scope = 0;                              // Of its innermost symbol.
+  int weight = 1;                             // Atoms in it, counted as in a tree.
   SymbolKind vaguest = SymbolKind::InputDim;  // Among its symbols.
   mutable Bounds assumed;
 
@@ -94,6 +94,7 @@ class Algebra {
   uint64_t epoch_ = 1;
 };
 
+std::span<const Atom* const> factors_of(const Term& term);
 Dim as_dim(const Atom& atom);
 Dim as_dim(const Term& term);
 // The atom, when the dim is nothing else.
