@@ -1,0 +1,49 @@
+"""Telling valid inputs from those that only ONNX Runtime lets through, for which nothing is promised."""
+
+import numpy as np
+
+import onnx
+from onnx import helper, numpy_helper
+from tests.harness.feeds import declared_dims
+from tests.harness.graphs import subgraphs
+
+
+def breaks_shape_rules(model, values):
+    """Whether a traced run holds a node that the specification refuses, or whose empty case it shapes otherwise."""
+    opsets = {o.domain: o.version for o in model.opset_import}
+    for node in model.graph.node:
+        if node.domain or subgraphs(node) or not onnx.defs.has(node.op_type, opsets[""]):
+            continue
+        arrays = {name: values[name] for name in (*node.input, *node.output) if name}
+        if all(isinstance(a, np.ndarray) for a in arrays.values()) and _refuses(node, opsets[""], arrays):
+            return True
+    return False
+
+
+def _refuses(node, opset, arrays):
+    data = {name: numpy_helper.from_array(arrays[name], name) for name in node.input if name}
+    types = {name: helper.make_tensor_type_proto(t.data_type, t.dims) for name, t in data.items()}
+    try:
+        inferred = onnx.shape_inference.infer_node_outputs(onnx.defs.get_schema(node.op_type, opset), node, types, data)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return True
+    if all(a.size for a in arrays.values()):
+        return False
+    return any(contradicts(declared, arrays[name]) for name, declared in inferred.items() if name)
+
+
+def contradicts(declared, value):
+    """Whether a value lacks the declared element type, rank or numeric dims."""
+    if isinstance(value, list):
+        return any(contradicts(declared.sequence_type.elem_type, element) for element in value)
+    if not isinstance(value, np.ndarray) or not declared.HasField("tensor_type"):
+        return False
+    tensor = declared.tensor_type
+    # ONNX Runtime hands out the types that NumPy lacks as plain bytes.
+    if 0 < tensor.elem_type < onnx.TensorProto.BFLOAT16:
+        if helper.tensor_dtype_to_np_dtype(tensor.elem_type) != value.dtype:
+            return True
+    if not tensor.HasField("shape"):
+        return False
+    dims = declared_dims(declared)
+    return len(dims) != value.ndim or any(d != n for d, n in zip(dims, value.shape, strict=True) if isinstance(d, int))
