@@ -1,0 +1,21 @@
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(onnxtrim_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS module.cc host.cc)
+set_target_properties(onnxtrim_python PROPERTIES OUTPUT_NAME _core)
+target_link_libraries(onnxtrim_python PRIVATE onnxtrim_core onnxtrim_warnings)
+
+# Only the entry point is exported, so that our ONNX never meets the one in onnx, torch or onnxruntime.
+if(APPLE)
+  target_link_options(onnxtrim_python PRIVATE LINKER:-exported_symbol,_PyInit__core LINKER:-dead_strip)
+elseif(UNIX)
+  target_link_options(onnxtrim_python PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections LINKER:--as-needed)
+endif()
+
+install(TARGETS onnxtrim_python LIBRARY DESTINATION onnxtrim COMPONENT python)
+install(DIRECTORY onnxtrim DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)
+if(SKBUILD)
+  install(PROGRAMS bin/onnxtrim DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+endif()

@@ -1,0 +1,108 @@
+#include "host.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <utility>
+
+namespace onnxtrim {
+namespace {
+
+namespace nb = nanobind;
+
+// Taking the GIL can mean waiting for another thread, so it is done seldom.
+constexpr std::chrono::milliseconds kPollInterval{100};
+
+nb::object runtime_module() { return nb::module_::import_("onnxtrim._runtime"); }
+
+nb::bytes to_bytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+std::string from_bytes(nb::handle object) {
+  const auto bytes = nb::cast<nb::bytes>(object);
+  return {bytes.c_str(), bytes.size()};
+}
+
+// A tensor crosses as the tuple that _runtime.RawTensor describes.
+nb::tuple to_python(const HostTensor& tensor) {
+  nb::list strings;
+  for (const std::string& text : tensor.strings) strings.append(to_bytes(text));
+  return nb::make_tuple(tensor.element_type, tensor.dims, to_bytes(tensor.bytes), strings);
+}
+
+HostTensor from_python(nb::handle tuple) {
+  HostTensor tensor{nb::cast<int32_t>(tuple[0]), nb::cast<std::vector<int64_t>>(tuple[1]), from_bytes(tuple[2])};
+  for (const nb::handle text : tuple[3]) tensor.strings.push_back(from_bytes(text));
+  return tensor;
+}
+
+class PythonSession final : public Session {
+ public:
+  PythonSession(PythonHost& host, nb::object session) : host_(host), session_(std::move(session)) {}
+  PythonSession(const PythonSession&) = delete;
+  PythonSession& operator=(const PythonSession&) = delete;
+  ~PythonSession() override {
+    const nb::gil_scoped_acquire gil;
+    session_.reset();
+  }
+
+  std::vector<std::vector<HostTensor>> run(const std::vector<std::pair<std::string, HostTensor>>& inputs) override {
+    return host_.with_gil([&] {
+      nb::dict feeds;
+      for (const auto& [name, tensor] : inputs) feeds[nb::cast(name)] = to_python(tensor);
+      std::vector<std::vector<HostTensor>> outputs;
+      const nb::object results = session_.attr("run")(feeds);
+      for (const nb::handle tensors : results) {
+        auto& output = outputs.emplace_back();
+        for (const nb::handle tensor : tensors) output.push_back(from_python(tensor));
+      }
+      return outputs;
+    });
+  }
+
+ private:
+  PythonHost& host_;
+  nb::object session_;
+};
+
+}  // namespace
+
+bool PythonHost::is_available() {
+  try {
+    return with_gil([] { return runtime_module().is_valid(); });
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+std::unique_ptr<Session> PythonHost::open(const std::variant<std::string, std::filesystem::path>& model) {
+  return with_gil([&] {
+    const auto* bytes = std::get_if<std::string>(&model);
+    const nb::object source = bytes != nullptr ? to_bytes(*bytes) : nb::cast(std::get<std::filesystem::path>(model));
+    return std::make_unique<PythonSession>(*this, runtime_module().attr("Session")(source));
+  });
+}
+
+void PythonHost::interrupt() {
+  interruption_ = std::current_exception();
+  interrupted_ = true;
+}
+
+bool PythonHost::should_cancel() {
+  const Clock::time_point now = Clock::now();
+  if (interrupted_ || now < next_poll_.load()) return interrupted_;
+  next_poll_ = now + kPollInterval;
+  const nb::gil_scoped_acquire gil;
+  try {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  } catch (const nb::python_error&) {
+    interrupt();
+  }
+  return interrupted_;
+}
+
+void PythonHost::rethrow_interruption() const {
+  if (interruption_) std::rethrow_exception(interruption_);
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+
+#include "onnxtrim/executor.h"
+
+namespace onnxtrim {
+
+// What the interpreter does for one run that has released the GIL: it runs onnxruntime, and it notices Ctrl-C.
+class PythonHost final : public Executor {
+ public:
+  bool is_available() override;
+  std::unique_ptr<Session> open(const std::variant<std::string, std::filesystem::path>& model) override;
+
+  bool should_cancel();
+  // Raises what cancelled the run, such as KeyboardInterrupt, if anything did.
+  void rethrow_interruption() const;
+
+  // Calls into Python. An Exception becomes a std::runtime_error; anything else also cancels the run.
+  template <class Call>
+  auto with_gil(const Call& call) {
+    const nanobind::gil_scoped_acquire gil;
+    try {
+      return call();
+    } catch (const nanobind::python_error& error) {
+      if (!error.matches(PyExc_Exception)) interrupt();
+      throw std::runtime_error(nanobind::str(error.value()).c_str());
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  void interrupt();
+
+  std::atomic<Clock::time_point> next_poll_;
+  std::atomic<bool> interrupted_ = false;
+  std::exception_ptr interruption_;  // Guarded by the GIL.
+};
+
+}  // namespace onnxtrim

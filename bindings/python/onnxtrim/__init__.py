@@ -1,0 +1,46 @@
+"""Simplifies ONNX models."""
+
+# The command starts here, so this file imports nothing that the interpreter has not loaded already.
+import os
+import sys
+
+from onnxtrim import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from onnxtrim._api import ModelSummary, Report, simplify, simplify_with_report
+    from onnxtrim._errors import Error, FileError, InternalError, InvalidModelError, InvalidOptionError
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'onnxtrim' has no attribute {name!r}")
+        from onnxtrim import _api, _errors
+
+        return getattr(_errors if name.endswith("Error") else _api, name)
+
+
+__version__ = _core.version
+__all__ = [
+    "Error",
+    "FileError",
+    "InternalError",
+    "InvalidModelError",
+    "InvalidOptionError",
+    "ModelSummary",
+    "Report",
+    "main",
+    "simplify",
+    "simplify_with_report",
+]
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Runs the command line, by default on this process's arguments, and returns its exit status."""
+    sys.stdout.flush()
+    return _core.run_command([os.fsencode(word) for word in (sys.argv[1:] if arguments is None else arguments)])
+
+
+def _run_and_exit() -> None:
+    # Everything is written and flushed by now; shutting the interpreter down would only take time.
+    os._exit(main())

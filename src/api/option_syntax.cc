@@ -1,0 +1,92 @@
+#include "api/option_syntax.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <string>
+
+#include "base/fail.h"
+
+namespace onnxtrim {
+namespace {
+
+constexpr double kLargestSize = 0x1p62;
+
+std::string_view trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view padded) {
+  const std::string text(trimmed(padded));
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+// The power of 1024 that a unit stands for.
+std::optional<int> parse_unit(std::string_view text) {
+  std::string unit(trimmed(text));
+  std::ranges::transform(unit, unit.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  if (unit.empty() || unit == "B") return 0;
+  const size_t prefix = std::string_view("KMGT").find(unit[0]);
+  const std::string_view tail = std::string_view(unit).substr(1);
+  if (prefix == std::string_view::npos || (!tail.empty() && tail != "B" && tail != "IB")) return std::nullopt;
+  return static_cast<int>(prefix) + 1;
+}
+
+}  // namespace
+
+int64_t parse_size(std::string_view text) {
+  const size_t split = std::min(text.find_first_not_of(" 0123456789."), text.size());
+  const auto number = parse_number<double>(text.substr(0, split));
+  const auto power = parse_unit(text.substr(split));
+  if (!number || !power) fail(ErrorKind::InvalidOption, "'{}' is not a size such as 512B, 1KB or 1.5GB", text);
+  return static_cast<int64_t>(std::min(std::ldexp(*number, 10 * *power), kLargestSize));
+}
+
+InputShape parse_input_shape(std::string_view text) {
+  // Names such as "input:0" hold colons themselves.
+  const size_t colon = text.rfind(':');
+  InputShape shape;
+  size_t start = 0;
+  if (colon != std::string_view::npos) {
+    shape.name = text.substr(0, colon);
+    start = colon + 1;
+  }
+  while (start <= text.size()) {
+    const size_t end = std::min(text.find(',', start), text.size());
+    const auto dim = parse_number<int64_t>(text.substr(start, end - start));
+    if (!dim) fail(ErrorKind::InvalidOption, "'{}' is not a shape such as images:1,3,224,224", text);
+    shape.dims.push_back(*dim);
+    start = end + 1;
+  }
+  return shape;
+}
+
+DimValue parse_dim_value(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  const bool has_name = equals != std::string_view::npos && equals > 0;
+  const auto size = has_name ? parse_number<int64_t>(text.substr(equals + 1)) : std::nullopt;
+  if (!size || *size < 0) fail(ErrorKind::InvalidOption, "'{}' is not a dim and its size, such as batch=1", text);
+  return {std::string(text.substr(0, equals)), *size};
+}
+
+ValueInfo parse_value_info(std::string_view text) {
+  if (text == "none") return ValueInfo::None;
+  if (text == "numeric") return ValueInfo::Numeric;
+  if (text == "symbolic") return ValueInfo::Symbolic;
+  fail(ErrorKind::InvalidOption, "value info is none, numeric or symbolic, not '{}'", text);
+}
+
+ListedInitializers choose_listed_initializers(bool keep_mutable, bool freeze) {
+  if (keep_mutable && freeze) fail(ErrorKind::InvalidOption, "initializers cannot be both mutable and frozen");
+  if (keep_mutable) return ListedInitializers::Inputs;
+  return freeze ? ListedInitializers::Weights : ListedInitializers::Auto;
+}
+
+}  // namespace onnxtrim

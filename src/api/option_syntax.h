@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "onnxtrim/options.h"
+
+namespace onnxtrim {
+
+// How options are written, for every front. Each throws InvalidOption with an example.
+
+// "1.5GB", "10 kb" or "1M", in powers of 1024.
+int64_t parse_size(std::string_view text);
+// "name:1,3,224,224", or the bare dims.
+InputShape parse_input_shape(std::string_view text);
+// "batch=1".
+DimValue parse_dim_value(std::string_view text);
+// "none", "numeric" or "symbolic".
+ValueInfo parse_value_info(std::string_view text);
+
+ListedInitializers choose_listed_initializers(bool keep_mutable, bool freeze);
+
+}  // namespace onnxtrim

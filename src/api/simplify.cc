@@ -1,0 +1,60 @@
+#include "onnxtrim/simplify.h"
+
+#include <utility>
+
+#include "api/pipeline.h"
+#include "base/fail.h"
+#include "inspect/operator_counts.h"
+#include "onnx/reader.h"
+#include "onnx/validation.h"
+#include "onnx/writer.h"
+
+namespace onnxtrim {
+namespace {
+
+Report simplify_in_place(LoadedModel& loaded, const Options& options) {
+  Report report{.before = {count_operators(loaded.model), loaded.size}};
+  PipelineLog log = run_pipeline(loaded.model, options);
+  report.after.operators = count_operators(loaded.model);
+  report.rules_fired = std::move(log.rules_fired);
+  for (const std::string& note : log.notes) report.notes.push_back(printable(note));
+  return report;
+}
+
+void finish(Validation& validation, const ModelInput& input, const Options& options) {
+  validation.require_no_new_fault([&] { return read_model(input, options.should_cancel).model; });
+}
+
+}  // namespace
+
+Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options) {
+  LoadedModel loaded = read_model(input, options.should_cancel);
+  require_valid_output(output, loaded.files);
+  Report report = simplify_in_place(loaded, options);
+
+  Validation validation(loaded.model);
+  const WrittenFiles written = write_model(loaded.model, output, loaded.files,
+                                           {.external_data = options.save_as_external_data,
+                                            .should_cancel = options.should_cancel,
+                                            .approve = [&] { finish(validation, input, options); }});
+  report.after.size = written.size;
+  if (!written.data.empty()) {
+    report.notes.push_back(printable(fmt::format("The weights are in '{}'.", written.data.string())));
+  }
+  return report;
+}
+
+Simplified simplify_to_bytes(const ModelInput& input, const Options& options) {
+  if (options.save_as_external_data) fail(ErrorKind::InvalidOption, "saving as external data needs an output path");
+  LoadedModel loaded = read_model(input, options.should_cancel);
+  Simplified result{.report = simplify_in_place(loaded, options)};
+
+  Validation validation(loaded.model);
+  result.bytes = serialize_model(loaded.model, options.should_cancel);
+  finish(validation, input, options);
+  for (const auto& file : loaded.files.opened) file->require_unchanged();
+  result.report.after.size = std::ssize(result.bytes);
+  return result;
+}
+
+}  // namespace onnxtrim

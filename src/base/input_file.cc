@@ -1,0 +1,75 @@
+#include "base/input_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "base/fail.h"
+
+namespace onnxtrim {
+namespace {
+
+constexpr size_t kLargestRead = size_t{1} << 30U;
+
+std::shared_ptr<const Descriptor> open_for_reading(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const int number = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (number < 0) fail_with_errno("read", path);
+  return std::make_shared<const Descriptor>(number);
+}
+
+}  // namespace
+
+void fail_with_errno(std::string_view action, const std::filesystem::path& path) {
+  const std::string cause = std::generic_category().message(errno);
+  fail(ErrorKind::Io, "cannot {} '{}': {}", action, path.string(), cause);
+}
+
+Descriptor::~Descriptor() { ::close(number_); }
+
+InputFile::InputFile(std::filesystem::path path, bool keep_open)
+    : path_(std::move(path)), kept_(open_for_reading(path_)), identity_(identify(*kept_)) {
+  if (!keep_open) kept_.reset();
+}
+
+InputFile::Identity InputFile::identify(const Descriptor& descriptor) const {
+  struct stat status{};
+  if (::fstat(descriptor.number(), &status) != 0) fail_with_errno("read", path_);
+  if (!S_ISREG(status.st_mode)) {
+    fail(ErrorKind::Io, "cannot read '{}': it is {}", path_.string(),
+         S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+  }
+  return {static_cast<uint64_t>(status.st_dev), status.st_ino, status.st_size, status.st_mtime};
+}
+
+void InputFile::fail_as_changed() const { fail(ErrorKind::Io, "'{}' changed while it was being read", path_.string()); }
+
+std::shared_ptr<const Descriptor> InputFile::open() const {
+  if (kept_) return kept_;
+  auto descriptor = open_for_reading(path_);
+  if (identify(*descriptor) != identity_) fail_as_changed();
+  return descriptor;
+}
+
+void InputFile::require_unchanged() const {
+  if (identify(*open()) != identity_) fail_as_changed();
+}
+
+void InputFile::read(int64_t offset, std::span<std::byte> into) const {
+  const auto descriptor = open();
+  while (!into.empty()) {
+    const ssize_t count = ::pread(descriptor->number(), into.data(), std::min(into.size(), kLargestRead), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno("read", path_);
+    if (count == 0) fail_as_changed();
+    into = into.subspan(count);
+    offset += count;
+  }
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,177 @@
+#include "base/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "base/fail.h"
+
+namespace onnxtrim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kBufferSize = int64_t{1} << 17;
+// Below this, a range costs less in the buffer than in system calls of its own.
+constexpr int64_t kSmallestKernelCopy = int64_t{1} << 15;
+// The most that is written between two looks at the cancellation.
+constexpr int64_t kStride = int64_t{1} << 24;
+constexpr mode_t kDefaultMode = 0666;
+constexpr mode_t kPermissionBits = 0777;
+
+fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+// A file without a name leaves nothing behind, however the process ends. Negative where there is no such thing.
+int open_nameless([[maybe_unused]] const fs::path& folder) {
+#ifdef O_TMPFILE
+  if (::access("/proc/self/fd", X_OK) == 0) return ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, kDefaultMode);
+#endif
+  return -1;
+}
+
+// Some file systems cannot sync a folder, which is no reason to fail.
+void sync_folder(const fs::path& folder) {
+  const int number = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC);
+  if (number >= 0) ::fsync(Descriptor(number).number());
+}
+
+}  // namespace
+
+void require_replaceable(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(folder_of(path), ignored)) {
+    fail(ErrorKind::Io, "cannot write '{}': there is no folder '{}'", path.string(), folder_of(path).string());
+  }
+  const fs::file_status status = fs::status(path, ignored);
+  if (!path.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
+    fail(ErrorKind::Io, "cannot write '{}': it is {}", path.string(),
+         fs::is_directory(status) ? "a folder" : "not a regular file");
+  }
+}
+
+fs::path temporary_beside(const fs::path& path) {
+  std::random_device random;
+  return path.parent_path() / fmt::format(".onnxtrim-{:08x}{:08x}", random(), random());
+}
+
+OutputFile::OutputFile(fs::path path, [[maybe_unused]] int64_t size, ShouldCancel should_cancel)
+    : path_(std::move(path)), should_cancel_(std::move(should_cancel)) {
+  require_replaceable(path_);
+  buffer_.reserve(kBufferSize);
+  int number = open_nameless(folder_of(path_));
+  if (number < 0) {
+    temporary_ = temporary_beside(path_);
+    number = ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, kDefaultMode);
+    if (number < 0) fail_with_errno("write", path_);
+  }
+  descriptor_.emplace(number);
+#ifdef __linux__
+  // Only a hint: if the space is not there, a write says so.
+  ::fallocate(number, FALLOC_FL_KEEP_SIZE, 0, size);
+#endif
+}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void OutputFile::adopt_permissions(const fs::path& from) {
+  struct stat status{};
+  if (::stat(from.c_str(), &status) == 0) ::fchmod(descriptor_->number(), status.st_mode & kPermissionBits);
+}
+
+void OutputFile::write_through(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    stop_if_cancelled(should_cancel_);
+    const ssize_t count = ::write(descriptor_->number(), bytes.data(), std::min<size_t>(bytes.size(), kStride));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno("write", path_);
+    bytes = bytes.subspan(count);
+  }
+}
+
+void OutputFile::flush() {
+  write_through(buffer_);
+  buffer_.clear();
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  if (buffer_.size() + bytes.size() > kBufferSize) flush();
+  if (bytes.size() > kBufferSize) {
+    write_through(bytes);
+  } else {
+    buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
+  }
+}
+
+// Returns how much it copied. Plain reads and writes do the rest, and report what is wrong.
+int64_t OutputFile::copy_in_kernel([[maybe_unused]] const SourceRange& range) {
+  int64_t copied = 0;
+#ifdef __linux__
+  const auto* file = dynamic_cast<const InputFile*>(range.source.get());
+  if (file == nullptr || range.length < kSmallestKernelCopy) return 0;
+  flush();
+  const auto from = file->open();
+  while (copied < range.length) {
+    stop_if_cancelled(should_cancel_);
+    off64_t offset = range.offset + copied;
+    const int64_t length = std::min(range.length - copied, kStride);
+    const ssize_t count = ::copy_file_range(from->number(), &offset, descriptor_->number(), nullptr, length, 0);
+    if (count <= 0) break;
+    copied += count;
+  }
+#endif
+  return copied;
+}
+
+void OutputFile::copy(const SourceRange& range) {
+  for (int64_t copied = copy_in_kernel(range); copied < range.length;) {
+    if (std::ssize(buffer_) == kBufferSize) flush();
+    const int64_t length = std::min(range.length - copied, kBufferSize - std::ssize(buffer_));
+    buffer_.resize(buffer_.size() + length);
+    range.source->read(range.offset + copied, std::span(buffer_).last(length));
+    copied += length;
+  }
+}
+
+void OutputFile::finish(bool durable) {
+  flush();
+  durable_ = durable;
+  // A network file system reports a failed write when a descriptor is closed.
+  const int status = durable ? ::fsync(descriptor_->number()) : ::close(::dup(descriptor_->number()));
+  if (status != 0) fail_with_errno("write", path_);
+}
+
+void OutputFile::take_temporary_name() {
+  if (!temporary_.empty()) return;
+  const std::string self = fmt::format("/proc/self/fd/{}", descriptor_->number());
+  fs::path name = temporary_beside(path_);
+  if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_with_errno("write", path_);
+  temporary_ = std::move(name);
+}
+
+void OutputFile::publish() {
+  take_temporary_name();
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno("write", path_);
+  temporary_.clear();
+  if (durable_) sync_folder(folder_of(path_));
+}
+
+void OutputFile::duplicate_at(const fs::path& other) {
+  take_temporary_name();
+  if (::link(temporary_.c_str(), other.c_str()) == 0) return;
+  const auto self = std::make_shared<const InputFile>(temporary_);
+  OutputFile twin(other, self->size(), should_cancel_);
+  twin.adopt_permissions(temporary_);
+  twin.copy({self, 0, self->size()});
+  twin.finish(durable_);
+  twin.publish();
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "ir/model.h"
+
+namespace onnxtrim {
+
+// As ModelSummary::operators describes them.
+std::map<std::string, int64_t> count_operators(const Model& model);
+
+}  // namespace onnxtrim

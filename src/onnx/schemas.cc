@@ -1,0 +1,183 @@
+#include "onnx/schemas.h"
+
+#include <fmt/core.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include <algorithm>
+#include <deque>
+#include <string>
+#include <unordered_map>
+
+#include "onnx/declaration.h"
+#include "onnx/encoder.h"
+#include "onnx/schema_registry.h"
+
+namespace onnxtrim {
+namespace {
+
+namespace inference = proto::shape_inference;
+using FormalParameters = std::vector<proto::OpSchema::FormalParameter>;
+
+// Constants that decide a shape (axes, sizes, scales) are short.
+constexpr int64_t kMostElementsOffered = 1024;
+
+// Translates types for ONNX and back. A symbolic dim travels as a dim_param.
+class TypeTranslator {
+ public:
+  // Nothing when the type is not known well enough to be stated.
+  std::optional<proto::TypeProto> to_onnx(Value value) {
+    const Type& type = value->type;
+    if (type.kind == TypeKind::Other) {
+      const std::optional<Declaration>& declared = value->declared;
+      return declared && declared->kind == TypeKind::Other ? std::optional(to_proto(*declared).type()) : std::nullopt;
+    }
+    if (type.kind == TypeKind::Unknown || type.element == ElementType::Undefined) return std::nullopt;
+    Declaration declaration{.kind = type.kind, .element = type.element};
+    if (type.shape) {
+      auto& dims = declaration.dims.emplace();
+      for (const Dim dim : *type.shape) dims.push_back(declare(dim.resolved()));
+    }
+    return to_proto(declaration).type();
+  }
+
+  Type from_onnx(const proto::TypeProto& inferred) const {
+    const Declaration declaration = read_type(inferred);
+    Type type{.kind = declaration.kind, .element = declaration.element};
+    if (!declaration.dims) return type;
+    Shape& shape = type.shape.emplace();
+    for (const DeclaredDim& dim : *declaration.dims) {
+      const auto symbol = dims_.find(dim.name);
+      const Dim unnumbered = symbol != dims_.end() ? symbol->second : Dim::unknown();
+      shape.push_back(dim.size >= 0 ? Dim(dim.size) : unnumbered);
+    }
+    return type;
+  }
+
+ private:
+  DeclaredDim declare(Dim dim) {
+    if (!dim.is_symbolic()) return {.size = dim.constant().value_or(-1)};
+    const auto [entry, is_new] = names_.try_emplace(dim, fmt::format("onnxtrim#{}", names_.size()));
+    if (is_new) dims_.emplace(entry->second, dim);
+    return {.name = entry->second};
+  }
+
+  std::unordered_map<Dim, std::string, DimHash> names_;
+  std::unordered_map<std::string, Dim> dims_;
+};
+
+proto::TensorProto tensor_proto(const Tensor& tensor) {
+  proto::TensorProto result;
+  result.set_data_type(static_cast<int32_t>(tensor.type()));
+  result.mutable_dims()->Add(tensor.dims().begin(), tensor.dims().end());
+  if (tensor.type() == ElementType::String) {
+    for (const std::string& text : tensor.strings()) result.add_string_data(text);
+  } else {
+    const Bytes bytes = tensor.load();
+    result.set_raw_data(std::string(bytes.view<char>().begin(), bytes.view<char>().end()));
+  }
+  return result;
+}
+
+// What ONNX's inference gets to know about a node's inputs, by their names in encode_lone_node().
+struct KnownInputs {
+  std::deque<proto::TypeProto> types;
+  std::deque<proto::TensorProto> constants;
+  std::unordered_map<std::string, proto::TypeProto*> type_by_name;
+  std::unordered_map<std::string, const proto::TensorProto*> constant_by_name;
+
+  // False when an input has no type: many of ONNX's inference functions do not check for that.
+  bool gather(Node node, const proto::NodeProto& lone, TypeTranslator& translator) {
+    for (int slot = 0; slot < lone.input_size(); ++slot) {
+      const Value input = node.input(slot);
+      if (!input) continue;
+      auto type = translator.to_onnx(input);
+      if (!type) return false;
+      type_by_name[lone.input(slot)] = &types.emplace_back(std::move(*type));
+      if (const Tensor constant = input.constant(); constant && constant.count() <= kMostElementsOffered) {
+        constant_by_name[lone.input(slot)] = &constants.emplace_back(tensor_proto(constant));
+      }
+    }
+    return true;
+  }
+};
+
+bool allows(const FormalParameters& parameters, size_t index, ElementType type) {
+  if (parameters.empty()) return false;
+  if (index >= parameters.size() && parameters.back().GetOption() != proto::OpSchema::Variadic) return false;
+  const std::string wanted = fmt::format("tensor({})", name_of(type));
+  return std::ranges::any_of(parameters[std::min(index, parameters.size() - 1)].GetTypes(),
+                             [&](proto::DataType allowed) { return *allowed == wanted; });
+}
+
+int ml_version(const std::vector<OpsetImport>& opsets, int fallback) {
+  const auto found = std::ranges::find(opsets, kMlDomain, &OpsetImport::domain);
+  return found != opsets.end() ? static_cast<int>(found->version) : fallback;
+}
+
+}  // namespace
+
+struct Schemas::Registry {
+  SchemaRegistry schemas;
+  std::unordered_map<uint32_t, int> ml_versions;  // By the id of a root graph.
+
+  int version_for(Node node) { return node->domain.empty() ? node.opset() : ml_versions[node->graph.root()->id]; }
+
+  const proto::OpSchema* current_schema(Op op, int opset) const {
+    const proto::OpSchema* schema = schemas.GetSchema(std::string(name_of(op)), opset, "");
+    return schema != nullptr && !schema->Deprecated() ? schema : nullptr;
+  }
+};
+
+Schemas::Schemas(const Model& model) : registry_(std::make_unique<Registry>()) {
+  const int main_version = ml_version(model.opsets, 0);
+  if (model.graph) registry_->ml_versions[model.graph->id] = main_version;
+  for (const Function& function : model.functions) {
+    registry_->ml_versions[function.body->id] = ml_version(function.opsets, main_version);
+  }
+}
+
+Schemas::~Schemas() = default;
+
+std::optional<std::vector<Type>> Schemas::infer(Node node) {
+  if (node.is(Op::Unknown)) return std::nullopt;
+  const int version = registry_->version_for(node);
+  const proto::OpSchema* schema = registry_->schemas.GetSchema(std::string(node.op_type()), version, node->domain);
+  proto::NodeProto lone;
+  if (schema == nullptr || !parse_message(encode_lone_node(node), lone)) return std::nullopt;
+  TypeTranslator translator;
+  KnownInputs inputs;
+  if (!inputs.gather(node, lone, translator)) return std::nullopt;
+
+  inference::InferenceContextImpl context(lone, inputs.type_by_name, inputs.constant_by_name, {},
+                                          proto::ShapeInferenceOptions());
+  try {
+    // The inference functions trust the number of inputs and the types of the attributes.
+    schema->Verify(lone);
+    if (schema->has_type_and_shape_inference_function()) {
+      schema->GetTypeAndShapeInferenceFunction()(context);
+    } else if (const proto::FunctionProto* body = schema->GetFunction(version)) {
+      inference::InferShapeForFunctionNode(*body, &registry_->schemas, context);
+    }
+    // It also fills in the output types that the type constraints alone decide.
+    schema->CheckInputOutputType(context);
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+  std::vector<Type> types;
+  for (size_t index = 0; index < node.outputs().size(); ++index) {
+    types.push_back(translator.from_onnx(*context.getOutputType(index)));
+  }
+  return types;
+}
+
+bool Schemas::accepts(Op op, int opset, ElementType type, size_t input) {
+  const proto::OpSchema* schema = registry_->current_schema(op, opset);
+  return schema != nullptr && allows(schema->inputs(), input, type);
+}
+
+bool Schemas::produces(Op op, int opset, ElementType type, size_t output) {
+  const proto::OpSchema* schema = registry_->current_schema(op, opset);
+  return schema != nullptr && allows(schema->outputs(), output, type);
+}
+
+}  // namespace onnxtrim
