@@ -22,6 +22,8 @@ constexpr int64_t kBufferSize = int64_t{1} << 17;
 constexpr int64_t kSmallestKernelCopy = int64_t{1} << 15;
 // The most that is written between two looks at the cancellation.
 constexpr int64_t kStride = int64_t{1} << 24;
+// A sync cannot be cancelled, so it never gets more than this to do.
+constexpr int64_t kMostUnsynced = int64_t{1} << 26;
 constexpr mode_t kDefaultMode = 0666;
 constexpr mode_t kPermissionBits = 0777;
 
@@ -60,8 +62,8 @@ fs::path temporary_beside(const fs::path& path) {
   return path.parent_path() / fmt::format(".onnxtrim-{:08x}{:08x}", random(), random());
 }
 
-OutputFile::OutputFile(fs::path path, [[maybe_unused]] int64_t size, ShouldCancel should_cancel)
-    : path_(std::move(path)), should_cancel_(std::move(should_cancel)) {
+OutputFile::OutputFile(fs::path path, [[maybe_unused]] int64_t size, bool durable, ShouldCancel should_cancel)
+    : path_(std::move(path)), should_cancel_(std::move(should_cancel)), durable_(durable) {
   require_replaceable(path_);
   buffer_.reserve(kBufferSize);
   int number = open_nameless(folder_of(path_));
@@ -72,7 +74,7 @@ OutputFile::OutputFile(fs::path path, [[maybe_unused]] int64_t size, ShouldCance
   }
   descriptor_.emplace(number);
 #ifdef __linux__
-  // Only a hint: if the space is not there, a write says so.
+  // Writing into reserved space is faster. If the space is not there, a write says so.
   ::fallocate(number, FALLOC_FL_KEEP_SIZE, 0, size);
 #endif
 }
@@ -86,13 +88,21 @@ void OutputFile::adopt_permissions(const fs::path& from) {
   if (::stat(from.c_str(), &status) == 0) ::fchmod(descriptor_->number(), status.st_mode & kPermissionBits);
 }
 
+void OutputFile::advance(int64_t written) {
+  stop_if_cancelled(should_cancel_);
+  unsynced_ += written;
+  if (!durable_ || unsynced_ < kMostUnsynced) return;
+  if (::fsync(descriptor_->number()) != 0) fail_with_errno("write", path_);
+  unsynced_ = 0;
+}
+
 void OutputFile::write_through(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    stop_if_cancelled(should_cancel_);
     const ssize_t count = ::write(descriptor_->number(), bytes.data(), std::min<size_t>(bytes.size(), kStride));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_with_errno("write", path_);
     bytes = bytes.subspan(count);
+    advance(count);
   }
 }
 
@@ -119,12 +129,12 @@ int64_t OutputFile::copy_in_kernel([[maybe_unused]] const SourceRange& range) {
   flush();
   const auto from = file->open();
   while (copied < range.length) {
-    stop_if_cancelled(should_cancel_);
     off64_t offset = range.offset + copied;
     const int64_t length = std::min(range.length - copied, kStride);
     const ssize_t count = ::copy_file_range(from->number(), &offset, descriptor_->number(), nullptr, length, 0);
     if (count <= 0) break;
     copied += count;
+    advance(count);
   }
 #endif
   return copied;
@@ -140,11 +150,10 @@ void OutputFile::copy(const SourceRange& range) {
   }
 }
 
-void OutputFile::finish(bool durable) {
+void OutputFile::finish() {
   flush();
-  durable_ = durable;
   // A network file system reports a failed write when a descriptor is closed.
-  const int status = durable ? ::fsync(descriptor_->number()) : ::close(::dup(descriptor_->number()));
+  const int status = durable_ ? ::fsync(descriptor_->number()) : ::close(::dup(descriptor_->number()));
   if (status != 0) fail_with_errno("write", path_);
 }
 
@@ -167,10 +176,10 @@ void OutputFile::duplicate_at(const fs::path& other) {
   take_temporary_name();
   if (::link(temporary_.c_str(), other.c_str()) == 0) return;
   const auto self = std::make_shared<const InputFile>(temporary_);
-  OutputFile twin(other, self->size(), should_cancel_);
+  OutputFile twin(other, self->size(), durable_, should_cancel_);
   twin.adopt_permissions(temporary_);
   twin.copy({self, 0, self->size()});
-  twin.finish(durable_);
+  twin.finish();
   twin.publish();
 }
 

@@ -17,8 +17,8 @@ void require_replaceable(const std::filesystem::path& path);
 // A file that appears at its path whole, on publish(), or not at all.
 class OutputFile {
  public:
-  // `size` is what will be written, so that a full disk is noticed at once.
-  OutputFile(std::filesystem::path path, int64_t size, ShouldCancel should_cancel);
+  // `size` is what will be written. A durable file and its name also survive a power cut.
+  OutputFile(std::filesystem::path path, int64_t size, bool durable, ShouldCancel should_cancel);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -27,8 +27,7 @@ class OutputFile {
   void adopt_permissions(const std::filesystem::path& from);
   void write(std::span<const std::byte> bytes);
   void copy(const SourceRange& range);
-  // Ends the writing. A durable file and its name also survive a power cut.
-  void finish(bool durable);
+  void finish();
 
   // Replaces whatever is at the path. A symbolic link there is not followed.
   void publish();
@@ -37,6 +36,7 @@ class OutputFile {
 
  private:
   void flush();
+  void advance(int64_t written);
   void write_through(std::span<const std::byte> bytes);
   int64_t copy_in_kernel(const SourceRange& range);
   void take_temporary_name();
@@ -46,7 +46,8 @@ class OutputFile {
   std::optional<Descriptor> descriptor_;
   std::vector<std::byte> buffer_;
   ShouldCancel should_cancel_;
-  bool durable_ = false;
+  bool durable_;
+  int64_t unsynced_ = 0;
 };
 
 // An unused, hidden name in the folder of `path`.

@@ -104,19 +104,20 @@ class ModelWriter {
       replace_pair(*model, *data);
     } else {
       approve();
-      publish_pair(*model, *data, data_path);
+      data->publish();
+      publish_or_discard_data(*model, data_path);
     }
     return {layout.model.size() + layout.data.size(), data_path};
   }
 
  private:
   std::unique_ptr<OutputFile> prepare(const fs::path& path, const WireBytes& contents) const {
-    auto file = std::make_unique<OutputFile>(path, contents.size(), options_.should_cancel);
+    auto file = std::make_unique<OutputFile>(path, contents.size(), durable_, options_.should_cancel);
     // What was private stays private, and a new data file is as private as the model that it replaces a part of.
     file->adopt_permissions(path_);
     file->adopt_permissions(path);
     contents.write_to(*file);
-    file->finish(durable_);
+    file->finish();
     return file;
   }
 
@@ -135,11 +136,6 @@ class ModelWriter {
       fs::remove(data_path, ignored);
       throw;
     }
-  }
-
-  static void publish_pair(OutputFile& model, OutputFile& data, const fs::path& data_path) {
-    data.publish();
-    publish_or_discard_data(model, data_path);
   }
 
   // Two files cannot be replaced at once, and the old model over the new data would be silently wrong.

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -104,4 +105,11 @@ class Session:
         types = [re.search(r"(\w+)\)*$", output.type) for output in self._session.get_outputs()]
         fits_numpy = all(name and name[1] in _NUMPY_TYPE_NAMES for name in types)
         run = self._session.run if fits_numpy else self._session.run_with_ort_values
-        return [[_from_runtime(value) for value in _elements(output)] for output in run(None, feeds, options)]
+        # Python handles Ctrl-C only in the main thread, and not while that is inside onnxruntime.
+        worker = ThreadPoolExecutor(max_workers=1)
+        try:
+            outputs = worker.submit(run, None, feeds, options).result()
+        finally:
+            options.terminate = True
+            worker.shutdown(wait=False)
+        return [[_from_runtime(value) for value in _elements(output)] for output in outputs]
