@@ -63,7 +63,6 @@ class Parser {
     };
     app_.add_option(name, callback, help)
         ->expected(least, most)
-        ->allow_extra_args(most > 1)
         ->multi_option_policy(most > 1 ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast)
         ->option_text(syntax)
         ->group(group_);

@@ -101,6 +101,14 @@ struct KnownInputs {
   }
 };
 
+// A function body refers to attributes without knowing their defaults.
+void spell_out_defaults(const proto::OpSchema& schema, proto::NodeProto& node) {
+  for (const auto& [name, formal] : schema.attributes()) {
+    const bool given = std::ranges::count(node.attribute(), name, &proto::AttributeProto::name) > 0;
+    if (!given && formal.default_value.has_type()) *node.add_attribute() = formal.default_value;
+  }
+}
+
 bool allows(const FormalParameters& parameters, size_t index, ElementType type) {
   if (parameters.empty()) return false;
   if (index >= parameters.size() && parameters.back().GetOption() != proto::OpSchema::Variadic) return false;
@@ -144,6 +152,7 @@ std::optional<std::vector<Type>> Schemas::infer(Node node) {
   const proto::OpSchema* schema = registry_->schemas.GetSchema(std::string(node.op_type()), version, node->domain);
   proto::NodeProto lone;
   if (schema == nullptr || !parse_message(encode_lone_node(node), lone)) return std::nullopt;
+  if (!schema->has_type_and_shape_inference_function()) spell_out_defaults(*schema, lone);
   TypeTranslator translator;
   KnownInputs inputs;
   if (!inputs.gather(node, lone, translator)) return std::nullopt;

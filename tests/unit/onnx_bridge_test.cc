@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/output_file.h"
+#include "onnx/reader.h"
+#include "onnx/schemas.h"
+#include "onnx/validation.h"
+#include "onnxtrim/error.h"
+#include "symbolic/algebra.h"
+
+namespace onnxtrim {
+namespace {
+
+// `nodes` lead from x to y.
+Model parse(const std::string& nodes) {
+  const auto path = temporary_beside(std::filesystem::temp_directory_path() / "model") += ".onnxtxt";
+  std::ofstream(path) << R"(<ir_version: 10, opset_import: ["" : 18, "ai.onnx.ml" : 3]>)"
+                      << "g (float[2] x) => (float[2] y) <int64[1] k = {2}> {" << nodes << "}";
+  Model model = read_model(path).model;
+  std::filesystem::remove(path);
+  return model;
+}
+
+Type floats(Shape shape) { return {TypeKind::Tensor, ElementType::Float, std::move(shape)}; }
+
+std::optional<std::vector<Type>> infer_first(const std::string& nodes, Type input) {
+  const Model model = parse(nodes);
+  model.graph->inputs[0]->type = std::move(input);
+  const Value k = model.graph->initializers[0];
+  k->type = {TypeKind::Tensor, ElementType::Int64, Shape{1}};
+  k->contents.constant = k->stored;
+  return Schemas(model).infer(model.graph->first);
+}
+
+TEST(Reader, TellsKnownRareAndUnknownOperators) {
+  const Model model = parse("a = Relu(x) b = Det(a) c = ai.onnx.ml.Binarizer(b) d = Gelu(c) y = other.Relu(d)");
+  std::vector<Op> ops;
+  for (const Node node : model.graph.nodes()) ops.push_back(node.op());
+  EXPECT_EQ(ops, (std::vector{Op::Relu, Op::Rare, Op::Rare, Op::Unknown, Op::Unknown}));
+}
+
+TEST(Schemas, SymbolsPassThroughInference) {
+  Algebra algebra;
+  const Dim batch = algebra.symbol(SymbolKind::InputDim) + 1;
+  EXPECT_EQ(infer_first("y = Det(x)", floats({batch, 3, 3})), std::vector{floats({batch})});
+  EXPECT_EQ(infer_first("y = ai.onnx.ml.Binarizer(x)", floats({batch})), std::vector{floats({batch})});
+  EXPECT_EQ(infer_first("y = Flatten(x)", floats({2, batch, 3})), std::vector{floats({2, Dim::unknown()})});
+}
+
+TEST(Schemas, InferenceSeesSmallConstants) {
+  EXPECT_EQ(infer_first("y, i = TopK(x, k)", floats({4, 5})).value()[0], floats({4, 2}));
+}
+
+TEST(Schemas, AFunctionBodyStandsInForInference) {
+  EXPECT_EQ(infer_first("y = MeanVarianceNormalization(x)", floats({1, 2, 3, 4})), std::vector{floats({1, 2, 3, 4})});
+}
+
+TEST(Schemas, ABadNodeOrUnknownInputHasNoAnswer) {
+  EXPECT_EQ(infer_first("y = Det(x)", floats({3})), std::nullopt);
+  EXPECT_EQ(infer_first("y = Det()", floats({3, 3})), std::nullopt);
+  EXPECT_EQ(infer_first("y = Det(x)", {}), std::nullopt);
+}
+
+TEST(Schemas, TypesDependOnTheOpset) {
+  Schemas schemas(parse("y = Relu(x)"));
+  EXPECT_FALSE(schemas.accepts(Op::Relu, 13, ElementType::Int32));
+  EXPECT_TRUE(schemas.accepts(Op::Relu, 14, ElementType::Int32));
+  EXPECT_FALSE(schemas.accepts(Op::Relu, 14, ElementType::Float, 1));
+  EXPECT_TRUE(schemas.accepts(Op::Concat, 14, ElementType::Float, 5));
+  EXPECT_FALSE(schemas.accepts(Op::Gelu, 19, ElementType::Float));
+  EXPECT_TRUE(schemas.produces(Op::Equal, 14, ElementType::Bool));
+  EXPECT_FALSE(schemas.produces(Op::Equal, 14, ElementType::Float));
+}
+
+void validate(const Model& result, const std::string& input) {
+  Validation(result).require_no_new_fault([&] { return parse(input); });
+}
+
+TEST(Validation, AValidResultDoesNotReadTheInput) { EXPECT_NO_THROW(validate(parse("y = Relu(x)"), "not a graph")); }
+
+TEST(Validation, ANewFaultIsAnError) {
+  EXPECT_THROW(validate(parse("y = Add(x)"), "y = Add(x, x)"), Error);
+
+  const Model too_new = parse("y = Relu(x)");
+  too_new.graph->first->op = Op::Gelu;
+  EXPECT_THROW(validate(too_new, "y = Relu(x)"), Error);
+
+  const Model unsorted = parse("t = Neg(x) y = Relu(t)");
+  Model::move_node(unsorted.graph->first, unsorted.graph->results);
+  EXPECT_THROW(validate(unsorted, "y = Relu(x)"), Error);
+}
+
+TEST(Validation, AFaultOfTheInputPassesAndHidesNoOther) {
+  const std::string input = "t = Relu<stray = 1>(x) y = Add(t, t)";
+  EXPECT_NO_THROW(validate(parse(input), input));
+  EXPECT_THROW(validate(parse("t = Relu<stray = 1>(x) y = Add(t)"), input), Error);
+}
+
+}  // namespace
+}  // namespace onnxtrim
