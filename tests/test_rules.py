@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import onnxtrim
 import pytest
 
+import onnxtrim
 from tests.harness import promise
 from tests.harness.feeds import edge_bindings, make_feeds
 from tests.harness.graphs import to_text

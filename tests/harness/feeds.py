@@ -9,7 +9,6 @@ import random
 import re
 
 import numpy as np
-
 from onnx import helper
 
 EDGE_SIZES = (0, 1, 3)

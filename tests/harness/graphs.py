@@ -1,9 +1,10 @@
 """Walking, copying and printing ONNX graphs."""
 
-import numpy as np
-import onnx.printer
+import re
 
+import numpy as np
 import onnx
+import onnx.printer
 from onnx import numpy_helper
 
 CONSTANT_LIST_TYPES = {"value_float": "float32", "value_floats": "float32", "value_int": "int64", "value_ints": "int64"}
@@ -72,7 +73,13 @@ def to_text(model):
         node.ClearField("name")
         for attribute in node.attribute:
             _spell_out(attribute.t)
-    return onnx.printer.to_text(model)
+    # A header on one line can be pasted into a rule test.
+    return re.sub(
+        r"^<\n(.*?)\n>",
+        lambda header: f"<{' '.join(header[1].split())}>",
+        onnx.printer.to_text(model),
+        flags=re.M | re.S,
+    )
 
 
 def _spell_out(tensor):

@@ -1,9 +1,9 @@
 """The checks that every simplified model must pass, whichever test made it."""
 
 import numpy as np
-import onnxtrim
-
 import onnx
+
+import onnxtrim
 from tests.harness.feeds import declared_dims
 from tests.harness.graphs import model_nodes, subgraphs, to_text
 from tests.harness.outputs import TOLERANCES, difference

@@ -6,8 +6,8 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime as ort
-
 from onnx import numpy_helper
+
 from tests.harness.graphs import copy_of
 
 ort.set_default_logger_severity(4)

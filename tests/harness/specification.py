@@ -1,9 +1,9 @@
 """Telling valid inputs from those that only ONNX Runtime lets through, for which nothing is promised."""
 
 import numpy as np
-
 import onnx
 from onnx import helper, numpy_helper
+
 from tests.harness.feeds import declared_dims
 from tests.harness.graphs import subgraphs
 
@@ -40,9 +40,9 @@ def contradicts(declared, value):
         return False
     tensor = declared.tensor_type
     # ONNX Runtime hands out the types that NumPy lacks as plain bytes.
-    if 0 < tensor.elem_type < onnx.TensorProto.BFLOAT16:
-        if helper.tensor_dtype_to_np_dtype(tensor.elem_type) != value.dtype:
-            return True
+    is_native = 0 < tensor.elem_type < onnx.TensorProto.BFLOAT16
+    if is_native and helper.tensor_dtype_to_np_dtype(tensor.elem_type) != value.dtype:
+        return True
     if not tensor.HasField("shape"):
         return False
     dims = declared_dims(declared)

@@ -8,9 +8,9 @@ import itertools
 from collections import Counter
 
 import numpy as np
-
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
+
 from tests.harness.graphs import constants, free_names
 from tests.harness.outputs import difference
 
