@@ -32,6 +32,8 @@ def make_symbolic(model):
             for axis, dim in enumerate(tensor.shape.dim):
                 dim.dim_param = f"d{index}_{axis}"
     del graph.value_info[:]
+    if all(opset.domain for opset in model.opset_import):
+        model.opset_import.add(domain="", version=18)
     for value in graph.output:
         if value.type.HasField("tensor_type"):
             graph.node.append(helper.make_node("Identity", [value.name], [value.name + "_out"]))

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from tests.harness.feeds import declared_dims, fed_inputs
-from tests.harness.graphs import all_nodes, copy_of, free_names, model_nodes, subgraphs, to_text
+from tests.harness.graphs import RANDOM, all_nodes, copy_of, free_names, model_nodes, subgraphs, to_text
 from tests.harness.runtime import RunError, Tracer
 
 
@@ -44,6 +44,9 @@ def _with_a_smaller_graph(case):
     except RunError:
         return
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    for node in graph.node:
+        if node.op_type in RANDOM:  # What it draws depends on its place in the graph.
+            del arrays[node.output[0]]
     yield from _ending_earlier(case, arrays)
     yield from _starting_later(case, arrays)
     yield from _bypassing_a_node(case, arrays)

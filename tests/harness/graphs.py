@@ -7,6 +7,7 @@ import onnx
 import onnx.printer
 from onnx import numpy_helper
 
+RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 CONSTANT_LIST_TYPES = {"value_float": "float32", "value_floats": "float32", "value_int": "int64", "value_ints": "int64"}
 
 

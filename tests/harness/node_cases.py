@@ -9,9 +9,7 @@ import pytest
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
-from tests.harness.graphs import copy_of, model_nodes
-
-RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+from tests.harness.graphs import RANDOM, copy_of, model_nodes
 
 
 class NodeCase:

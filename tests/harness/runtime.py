@@ -27,7 +27,7 @@ class Session:
         options.log_severity_level = 4
         # Buffers are reused between dims of one name, which may have different sizes.
         options.enable_mem_reuse = options.enable_mem_pattern = options.enable_cpu_mem_arena = False
-        ort.set_seed(0)
+        ort.set_seed(1)  # It adds the node's index, and the seeds 0 and 1 give the same numbers.
         source = model if isinstance(model, os.PathLike) else model.SerializeToString()
         try:
             self._session = ort.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=False)

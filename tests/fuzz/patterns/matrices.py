@@ -6,6 +6,10 @@ from tests.fuzz import layers, layout, sizes
 from tests.fuzz.builder import FLOATS
 from tests.fuzz.dims import is_static
 
+PRODUCTS = ["ij,jk->ik", "bij,bjk->bik", "bhid,bhjd->bhij", "bhij,bhjd->bhid", "bij,jk->bik", "ij,kj->ik", "ij,jk->ki"]
+PRODUCTS += ["ji,jk->ik", "ij,jk", "bij,jbk->bik"]
+OTHER_EQUATIONS = ["bij,bjk->ik", "ij,ij->ij", "ij,j->i", "i,j->ij", "ij->ji", "ij->i", "ii->i"]
+
 
 def _rows(g, rank=(2, 4)):
     return g.tensor(FLOATS if g.chance(0.9) else ("int32", "int64"), rank=rank, static=[-1])
@@ -126,10 +130,7 @@ def residual_blocks(g):
 
 def einsum(g):
     g.needs(g.opset >= 12)
-    equation = g.pick(
-        *["ij,jk->ik", "bij,bjk->bik", "bhid,bhjd->bhij", "bhij,bhjd->bhid", "bij,jk->bik", "ij,kj->ik", "ij,jk->ki", "ji,jk->ik"],
-        *["bij,bjk->ik", "ij,ij->ij", "ij,j->i", "i,j->ij", "ij->ji", "ij->i", "ii->i", "ij,jk", "bij,jbk->bik"],
-    )
+    equation = g.pick(*PRODUCTS, *OTHER_EQUATIONS)
     terms, _, result = equation.partition("->")
     dims = {letter: g.dim() for letter in dict.fromkeys(terms)}
     g.require(lambda size: size > 0, math.prod(dims[letter] for letter in terms if letter != ","))
