@@ -7,7 +7,7 @@ import pytest
 import onnxtrim
 from tests.harness import promise
 from tests.harness.feeds import edge_bindings, make_feeds
-from tests.harness.graphs import to_text
+from tests.harness.graphs import copy_of, to_text
 from tests.harness.rule_file import parse_model, read_cases
 from tests.harness.runtime import RunError, Session
 from tests.harness.structure import structural_difference
@@ -34,6 +34,13 @@ def original_runs(case, model):
         raise AssertionError(f"the original never runs; mend it, or give `# sizes:` or `# no-run:`\n{error}") from None
 
 
+def without_outputs(model, names):
+    copy = copy_of(model)
+    del copy.graph.output[:]
+    copy.graph.output.extend(o for o in model.graph.output if o.name not in names)
+    return copy
+
+
 def check(case, before, result, fired):
     if case.after is None:
         assert case.rule not in fired, f"{case.rule} fired"
@@ -43,7 +50,8 @@ def check(case, before, result, fired):
         assert not mismatch, f"not the expected graph: {mismatch}"
     promise.check_valid(before, result)
     if case.runs:
-        promise.check_same_outputs(before, result, original_runs(case, before))
+        kept = without_outputs(before, case.options.get("unused_output", ()))
+        promise.check_same_outputs(kept, result, original_runs(case, kept))
     promise.check_idempotent(result, case.options)
 
 
