@@ -1,0 +1,121 @@
+// Operators that take indices or find them.
+#include <array>
+
+#include "ops/contents.h"
+#include "ops/operands.h"
+#include "ops/operator.h"
+#include "tensor/movement.h"
+
+namespace onnxtrim {
+namespace {
+
+// An index must lie within the axis, so a position table bounds the sequence that looks into it.
+void require_indices_in_range(Inference& in, Dim size) {
+  const Value indices = in.node.input(1);
+  if (size.is_constant() && indices.is_constant()) return;
+  const auto progression = progression_of(indices);
+  if (!progression || !std::ranges::all_of(*indices.shape(), provably_positive)) return;
+  const auto [least, greatest] = extremes(*progression, *indices.shape());
+  in.require_at_least(size, greatest + 1);
+  in.require_at_least(least, -size);
+}
+
+void infer_gather(Inference& in) {
+  const auto axis = axis_of(in.node);
+  if (!axis || in.shape(1) == nullptr) return in.set_rank(-1);
+  Shape shape = *in.shape();
+  require_indices_in_range(in, shape[*axis]);
+  shape.insert(shape.erase(shape.begin() + *axis), in.shape(1)->begin(), in.shape(1)->end());
+  in.set(shape);
+}
+
+void infer_gather_elements(Inference& in) { in.set_like(1, in.node.input(0).element_type()); }
+
+void infer_gather_nd(Inference& in) {
+  const int64_t batch = in.node.int_attribute("batch_dims", 0), depth = in.dim(1, -1).constant().value_or(-1);
+  const int64_t rank = in.node.input(0).rank();
+  if (depth < 0 || batch < 0 || batch >= in.node.input(1).rank() || depth > rank - batch) return in.set_rank(-1);
+  Shape shape(in.shape(1)->begin(), in.shape(1)->end() - 1);
+  shape.insert(shape.end(), in.shape()->begin() + batch + depth, in.shape()->end());
+  in.set(shape);
+}
+
+Computation indexing_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
+  const auto axis = axis_of(node);
+  const bool scatters = node.is(Op::Scatter) || node.is(Op::ScatterElements) || node.is(Op::ScatterND);
+  if (!axis || !node.input(1) || (scatters && !node.input(2))) return {};
+  if (node.string_attribute("reduction", "none") != "none" || node.int_attribute("batch_dims", 0) != 0) return {};
+  const auto run = [op = node.op(), axis = *axis](std::span<const Tensor> in) {
+    switch (op) {
+      case Op::Gather: return gather(in[0], in[1], axis);
+      case Op::GatherElements: return gather_elements(in[0], in[1], axis);
+      case Op::GatherND: return gather_nd(in[0], in[1]);
+      case Op::ScatterND: return scatter_nd(in[0], in[1], in[2]);
+      default: return scatter_elements(in[0], in[1], in[2], axis);
+    }
+  };
+  return {.run = run, .can_fail = true};
+}
+
+void infer_one_hot(Inference& in) {
+  const ElementType element = in.node.input(2).element_type();
+  const int64_t rank = in.node.input(0).rank();
+  const auto axis = normalize_axis(in.node.int_attribute("axis", -1), rank + 1);
+  if (!axis) return in.set_rank(-1, element);
+  Shape shape = *in.shape();
+  const Dim depth = single_element(in.node.input(1));
+  in.require_at_least(depth, 0);
+  shape.insert(shape.begin() + *axis, depth);
+  in.set(shape, element);
+}
+
+void infer_top_k(Inference& in) {
+  const auto axis = axis_of(in.node);
+  std::optional<Shape> shape;
+  if (axis) {
+    const Dim k = in.node.opset() < 10 ? in.node.int_attribute("k", 0) : single_element(in.node.input(1));
+    in.require_at_least(k, 0);
+    in.require_at_least(in.dim(0, *axis), k);
+    shape = *in.shape();
+    (*shape)[*axis] = k.is_known() ? k : in.fresh(*axis);
+  }
+  in.set(shape);
+  in.set(shape, ElementType::Int64, 1);
+}
+
+// For a scalar, ONNX Runtime gives one row and the specification none.
+void infer_non_zero(Inference& in) {
+  const int64_t rank = in.node.input(0).rank();
+  in.set(Shape{rank > 0 ? Dim(rank) : Dim::unknown(), Dim::unknown()}, ElementType::Int64);
+}
+
+void infer_non_max_suppression(Inference& in) { in.set(Shape{Dim::unknown(), 3}, ElementType::Int64); }
+
+void infer_compress(Inference& in) {
+  if (in.node.attribute<int64_t>("axis") == nullptr) return in.set_rank(1);
+  const auto axis = axis_of(in.node);
+  if (!axis) return in.set_rank(-1);
+  Shape shape = *in.shape();
+  shape[*axis] = Dim::unknown();
+  in.set(shape);
+}
+
+constexpr unsigned kDataAndUpdates = 0b101;
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {{Op::Gather}, infer_gather, indexing_kernel, kFirstInput},
+    {{Op::GatherElements}, infer_gather_elements, indexing_kernel, kFirstInput},
+    {{Op::GatherND}, infer_gather_nd, indexing_kernel, kFirstInput},
+    {{Op::Scatter, Op::ScatterElements, Op::ScatterND}, infer_like_input, indexing_kernel, kDataAndUpdates},
+    {{Op::OneHot}, infer_one_hot},
+    {{Op::TopK}, infer_top_k},
+    {{Op::NonZero}, infer_non_zero},
+    {{Op::NonMaxSuppression}, infer_non_max_suppression},
+    {{Op::Compress}, infer_compress, nullptr, kFirstInput},
+});
+
+}  // namespace
+
+std::span<const Operator> indexing_operators() { return kOperators; }
+
+}  // namespace onnxtrim

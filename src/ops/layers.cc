@@ -1,0 +1,114 @@
+// Whole layers: norms, attention, recurrences and quantization.
+#include <array>
+
+#include "ops/operands.h"
+#include "ops/operator.h"
+
+namespace onnxtrim {
+namespace {
+
+void infer_channel_norm(Inference& in) {
+  in.set_like(0);
+  if (in.node.input(1).rank() == 1 && in.node.input(0).rank() > 1) in.require_equal(in.dim(0, 1), in.dim(1, 0));
+  for (size_t output = 1; output < in.results.size(); ++output) in.set_like(3, {}, output);
+}
+
+void infer_layer_norm(Inference& in) {
+  in.set_like(0);
+  std::optional<Shape> statistics;
+  if (const auto axis = axis_of(in.node)) {
+    statistics = *in.shape();
+    std::fill(statistics->begin() + *axis, statistics->end(), 1);
+  }
+  for (const size_t output : {1, 2}) {
+    in.set(statistics, static_cast<ElementType>(in.node.int_attribute("stash_type", 1)), output);
+  }
+}
+
+void infer_dropout(Inference& in) {
+  in.set_like(0);
+  in.set_like(0, in.node.opset() < 10 ? in.node.input(0).element_type() : ElementType::Bool, 1);
+}
+
+void infer_attention(Inference& in) {
+  const int64_t rank = in.node.input(0).rank();
+  // As [batch, heads, sequence, head size].
+  const auto heads_of = [&](size_t input, std::string_view attribute) -> Shape {
+    if (rank == 4) return {in.dim(input, 0), in.dim(input, 1), in.dim(input, 2), in.dim(input, 3)};
+    const Dim heads = in.node.int_attribute(attribute, 0);
+    return {in.dim(input, 0), heads, in.dim(input, 1), floor_div(in.dim(input, 2), heads)};
+  };
+  const ElementType value_type = in.node.input(2).element_type();
+  if (rank != 3 && rank != 4) {
+    for (size_t output = 0; output < in.results.size(); ++output) {
+      in.set_rank(output == 0 ? -1 : 4, output == 2 ? value_type : in.node.input(0).element_type(), output);
+    }
+    return;
+  }
+  const Shape query = heads_of(0, "q_num_heads"), key = heads_of(1, "kv_num_heads"),
+              value = heads_of(2, "kv_num_heads");
+  in.require_equal(query[0], key[0]);
+  in.require_equal(query[0], value[0]);
+  in.require_equal(key[2], value[2]);
+  const Dim total = key[2] + (in.node.input(4) ? in.dim(4, 2) : 0);
+  in.set(rank == 4 ? Shape{query[0], query[1], query[2], value[3]} : Shape{query[0], query[2], query[1] * value[3]});
+  in.set(Shape{key[0], key[1], total, key[3]}, {}, 1);
+  in.set(Shape{key[0], value[1], total, value[3]}, value_type, 2);
+  in.set(Shape{query[0], query[1], query[2], total}, {}, 3);
+}
+
+void infer_recurrence(Inference& in) {
+  const bool batch_first = in.node.int_attribute("layout", 0) != 0;
+  const Dim steps = in.dim(0, batch_first ? 1 : 0), batch = in.dim(0, batch_first ? 0 : 1);
+  const Dim directions = in.node.string_attribute("direction", "forward") == "bidirectional" ? 2 : 1;
+  const auto* declared_hidden = in.node.attribute<int64_t>("hidden_size");
+  const Dim hidden = declared_hidden != nullptr ? Dim(*declared_hidden) : in.dim(2, 2);
+  in.require_equal(in.dim(0, 2), in.dim(1, 2));
+  in.require_equal(batch, in.dim(4, 0));
+  for (const size_t state : {5, 6}) in.require_equal(batch, in.dim(state, batch_first ? 0 : 1));
+  in.set(batch_first ? Shape{batch, steps, directions, hidden} : Shape{steps, directions, batch, hidden});
+  for (const size_t output : {1, 2}) {
+    in.set(batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden}, {}, output);
+  }
+}
+
+ElementType output_type_or(Node node, ElementType fallback) {
+  const int64_t declared = node.int_attribute("output_dtype", 0);
+  return declared != 0 ? static_cast<ElementType>(declared) : fallback;
+}
+
+void infer_quantize(Inference& in) {
+  const Value zero_point = in.node.input(2);
+  in.set_like(0, output_type_or(in.node, zero_point ? zero_point.element_type() : ElementType::UInt8));
+}
+
+void infer_dequantize(Inference& in) { in.set_like(0, output_type_or(in.node, in.node.input(1).element_type())); }
+
+void infer_dynamic_quantize(Inference& in) {
+  in.set_like(0, ElementType::UInt8);
+  in.set(Shape(), ElementType::Float, 1);
+  in.set(Shape(), ElementType::UInt8, 2);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {{Op::Softmax, Op::LogSoftmax, Op::Hardmax, Op::LRN, Op::LpNormalization, Op::GroupNormalization, Op::PRelu,
+      Op::RotaryEmbedding, Op::CumSum},
+     infer_like_input},
+    {{Op::BatchNormalization, Op::InstanceNormalization}, infer_channel_norm},
+    {{Op::LayerNormalization}, infer_layer_norm},
+    {{Op::RMSNormalization}, infer_rms_norm},
+    {{Op::Dropout}, infer_dropout},
+    {{Op::Attention}, infer_attention},
+    {{Op::RNN, Op::GRU, Op::LSTM}, infer_recurrence},
+    {{Op::QuantizeLinear}, infer_quantize},
+    {{Op::DequantizeLinear}, infer_dequantize},
+    {{Op::DynamicQuantizeLinear}, infer_dynamic_quantize},
+});
+
+}  // namespace
+
+void infer_rms_norm(Inference& in) { in.set_like(0, in.node.input(1).element_type()); }
+
+std::span<const Operator> layer_operators() { return kOperators; }
+
+}  // namespace onnxtrim

@@ -1,0 +1,147 @@
+// Operators that cut a tensor up or put one together.
+#include <array>
+
+#include "ops/contents.h"
+#include "ops/operands.h"
+#include "ops/operator.h"
+#include "tensor/movement.h"
+#include "tensor/walk.h"
+
+namespace onnxtrim {
+namespace {
+
+// Slice keeps the rank; each listed axis shrinks to the length of its clamped range.
+void infer_slice(Inference& in) {
+  const auto ranges = slice_ranges(in.node);
+  if (!ranges) return in.set_rank(in.node.input(0).rank());
+  Shape shape = *in.shape();
+  auto progression = progression_of(in.node.input(0));
+  for (const SliceRange& range : *ranges) {
+    const Span span = clamp_range(range, shape[range.axis]);
+    shape[range.axis] = span.length;
+    if (!progression) continue;
+    Dim& stride = progression->strides[range.axis];
+    progression->base = progression->base + stride * span.first;
+    stride = stride * range.step;
+  }
+  in.set(shape);
+  in.contents.progression = progression;
+}
+
+Computation cut_kernel(Node node, const Ints& dims, std::span<const SliceRange> ranges) {
+  const auto from = node.input(0).static_dims();
+  if (!from) return {};
+  View view{dims, dense_strides(*from)};
+  for (const SliceRange& range : ranges) {
+    const auto first = clamp_range(range, (*from)[range.axis]).first.constant();
+    if (!first) return {};
+    if (dims[range.axis] > 0) view.offset += *first * view.strides[range.axis];
+    if (dims[range.axis] > 1) view.strides[range.axis] *= range.step;
+  }
+  return {[view](std::span<const Tensor> inputs) { return read_view(inputs[0], view); }};
+}
+
+Computation slice_kernel(Node node, size_t /*output*/, const Ints& dims) {
+  const auto ranges = slice_ranges(node);
+  return ranges ? cut_kernel(node, dims, *ranges) : Computation();
+}
+
+void infer_split(Inference& in) {
+  const auto axis = axis_of(in.node);
+  const auto sizes = split_sizes(in.node);
+  for (size_t output = 0; output < in.results.size(); ++output) in.set_rank(in.node.input(0).rank(), {}, output);
+  if (!axis || !sizes) return;
+  Shape shape = *in.shape();
+  Dim total = 0;
+  for (size_t output = 0; output < sizes->size(); ++output) {
+    shape[*axis] = (*sizes)[output];
+    in.require_at_least(shape[*axis], 0);
+    total = total + shape[*axis];
+    in.set(shape, {}, output);
+  }
+  in.require_equal(total, in.dim(0, *axis));
+}
+
+Computation split_kernel(Node node, size_t output, const Ints& dims) {
+  const auto axis = axis_of(node);
+  const auto sizes = split_sizes(node);
+  if (!axis || !sizes) return {};
+  SliceRange range{*axis, 0, kInt64Max};
+  for (size_t earlier = 0; earlier < output; ++earlier) range.start = range.start + (*sizes)[earlier];
+  return cut_kernel(node, dims, {&range, 1});
+}
+
+void infer_plain_concat(Inference& in) { infer_concat(in, in.node.inputs()); }
+
+Computation concat_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
+  const auto axis = axis_of(node);
+  if (!axis) return {};
+  return {[axis = *axis](std::span<const Tensor> inputs) { return concatenate(inputs, axis); }};
+}
+
+void infer_pad(Inference& in) {
+  const auto amounts = pad_amounts(in.node);
+  if (!amounts) return in.set_rank(in.node.input(0).rank());
+  Shape shape = *in.shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    shape[axis] = shape[axis] + (*amounts)[axis] + (*amounts)[shape.size() + axis];
+    in.require_at_least(shape[axis], 0);
+  }
+  in.set(shape);
+  const Tensor fill = fill_of(in.node.input(0));
+  if (fill && fill == pad_fill(in.node)) in.contents.fill = fill;
+}
+
+Computation pad_kernel(Node node, size_t /*output*/, const Ints& dims) {
+  const auto amounts = pad_amounts(node);
+  auto numbers = amounts ? constants_of(*amounts) : std::nullopt;
+  const Tensor fill = pad_fill(node);
+  if (!numbers || !fill || fill.type() != node.input(0).element_type()) return {};
+  if (std::ranges::any_of(*numbers, [](int64_t amount) { return amount < 0; })) return {};
+  numbers->resize(dims.size());
+  return {
+      [dims, begins = *numbers, fill](std::span<const Tensor> inputs) { return pad(inputs[0], dims, begins, fill); }};
+}
+
+Computation trilu_kernel(Node node, size_t /*output*/, const Ints& dims) {
+  const auto diagonal = node.input(1) ? single_int(node.input(1)) : 0;
+  if (!diagonal || dims.size() < 2) return {};
+  const bool upper = node.int_attribute("upper", 1) != 0;
+  return {[=](std::span<const Tensor> inputs) { return triangle(inputs[0], *diagonal, upper); }};
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {{Op::Slice}, infer_slice, slice_kernel, kFirstInput},
+    {{Op::Split}, infer_split, split_kernel, kFirstInput},
+    {{Op::Concat}, infer_plain_concat, concat_kernel, kAllInputs},
+    {{Op::Pad}, infer_pad, pad_kernel},
+    {{Op::Trilu}, infer_like_input, trilu_kernel},
+});
+
+}  // namespace
+
+void infer_concat(Inference& in, std::span<const Value> parts) {
+  if (parts.empty()) return;
+  const ElementType element = parts[0].element_type();
+  const auto ranked = std::ranges::find_if(parts, [](Value part) { return part.rank() >= 0; });
+  in.set_rank(-1, element);
+  if (ranked == parts.end()) return;
+  Shape shape = *ranked->shape();
+  const auto axis = normalize_axis(in.node.int_attribute("axis", 0), std::ssize(shape));
+  const auto has_other_rank = [&](Value part) { return part.rank() >= 0 && part.rank() != std::ssize(shape); };
+  if (!axis || std::ranges::any_of(parts, has_other_rank)) return in.reject();
+  shape[*axis] = 0;
+  for (const Value part : parts) {
+    shape[*axis] = shape[*axis] + part.dim(*axis);
+    for (int64_t other = 0; other < part.rank(); ++other) {
+      if (other == *axis) continue;
+      in.require_equal(shape[other], part.dim(other));
+      if (part.dim(other).is_constant()) shape[other] = part.dim(other);
+    }
+  }
+  in.set(shape, element);
+}
+
+std::span<const Operator> slicing_operators() { return kOperators; }
+
+}  // namespace onnxtrim

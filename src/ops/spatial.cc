@@ -1,0 +1,175 @@
+// Operators over an image's spatial axes: convolutions, pools and resampling.
+#include <array>
+#include <cmath>
+
+#include "ops/contents.h"
+#include "ops/operands.h"
+#include "ops/operator.h"
+
+namespace onnxtrim {
+namespace {
+
+// How far the window can move along an axis.
+Dim travel(const Window& window, size_t axis, Dim size) {
+  return size + window.pads[axis] + window.pads[window.kernel.size() + axis] - window.extent(axis);
+}
+
+// Batch, channels, and unknown spatial dims.
+std::optional<Shape> image_shape(const Inference& in, int64_t rank, Dim channels) {
+  if (rank < 3) return std::nullopt;
+  Shape shape(rank, Dim::unknown());
+  shape[0] = in.dim(0, 0);
+  shape[1] = channels;
+  return shape;
+}
+
+void infer_conv(Inference& in) {
+  const Value weights = weights_of(in.node);
+  auto shape = image_shape(in, std::max(in.node.input(0).rank(), weights.rank()), weights.dim(0));
+  in.require_equal(in.dim(0, 1), weights.dim(1) * in.node.int_attribute("group", 1));
+  const auto window = window_of(in.node);
+  for (size_t axis = 0; shape && window && axis < window->kernel.size() && axis + 2 < shape->size(); ++axis) {
+    const Dim size = in.dim(0, static_cast<int64_t>(axis) + 2);
+    const Dim room = window->pads_by_input_size() ? size - 1 : travel(*window, axis, size);
+    in.require_at_least(room, 0);
+    (*shape)[axis + 2] = floor_div(room, window->strides[axis]) + 1;
+  }
+  if (in.node.is(Op::ConvInteger)) return in.set(shape, ElementType::Int32);
+  in.set(shape, in.node.input(in.node.is(Op::QLinearConv) ? 7 : 0).element_type());
+}
+
+Dim transposed_size(const Window& window, size_t axis, Dim size, int64_t extra) {
+  const Dim stride = window.strides[axis];
+  const Dim full = stride * (size - 1) + extra + window.extent(axis);
+  if (!window.pads_by_input_size()) return full - window.pads[axis] - window.pads[window.kernel.size() + axis];
+  // Where SAME would need negative pads, or meets output_padding, runtimes part ways with the specification.
+  return extra == 0 && provably_at_least(window.extent(axis), stride) ? size * stride : Dim::unknown();
+}
+
+void infer_conv_transpose(Inference& in) {
+  const Value weights = in.node.input(1);
+  const Dim channels = weights.dim(1) * in.node.int_attribute("group", 1);
+  auto shape = image_shape(in, std::max(in.node.input(0).rank(), weights.rank()), channels);
+  in.require_equal(in.dim(0, 1), weights.dim(0));
+  const auto window = window_of(in.node);
+  if (shape && window && window->kernel.size() + 2 == shape->size()) {
+    const size_t count = window->kernel.size();
+    const Ints fixed = in.node.ints_attribute("output_shape"),
+               extra = in.node.ints_attribute("output_padding", Ints(count));
+    for (size_t axis = 0; axis < count; ++axis) {
+      Dim& size = (*shape)[axis + 2];
+      if (fixed.size() == count) size = fixed[axis];
+      if (fixed.empty() && extra.size() == count) {
+        size = transposed_size(*window, axis, in.dim(0, static_cast<int64_t>(axis) + 2), extra[axis]);
+      }
+      in.require_at_least(size, 0);
+    }
+  }
+  in.set(shape);
+}
+
+Dim pooled_size(const Window& window, size_t axis, Dim size, bool rounds_up) {
+  const int64_t stride = window.strides[axis];
+  if (window.auto_pad != "NOTSET") {
+    // Runtimes differ on auto_pad together with dilations or ceil_mode.
+    const bool disputed = window.pads_by_input_size() ? window.dilations[axis] != 1 : rounds_up;
+    if (disputed || (rounds_up && window.kernel[axis] < stride)) return Dim::unknown();
+    if (window.pads_by_input_size()) return ceil_div(size, stride);
+  }
+  const Dim room = travel(window, axis, size);
+  // A window that is a little larger than the input still counts once, as the division truncates.
+  if (!rounds_up) return truncating_div(room, stride) + 1;
+  // A last window that would start in the end padding is dropped.
+  const Dim count = ceil_div(room, stride) + 1;
+  if (window.pads[window.kernel.size() + axis] + stride <= window.extent(axis)) return count;
+  return max(min(count, ceil_div(size + window.pads[axis], stride)), count - 1);
+}
+
+// floor(size * scale), where the product's rounding cannot matter.
+Dim scaled_size(Dim size, double scale) {
+  if (!std::isfinite(scale) || scale <= 0 || scale >= kLargestDim) return Dim::unknown();
+  if (const auto number = size.constant()) {
+    const double exact = std::floor(static_cast<double>(*number) * scale);
+    const bool agreed =
+        exact <= kLargestDim && exact == std::floor(static_cast<float>(*number) * static_cast<float>(scale));
+    return agreed ? Dim(static_cast<int64_t>(exact)) : Dim::unknown();
+  }
+  constexpr int64_t kFinest = 64;
+  const double parts = scale * kFinest;
+  return parts == std::floor(parts) ? floor_div(size * static_cast<int64_t>(parts), kFinest) : Dim::unknown();
+}
+
+std::optional<std::vector<double>> scales_of(Node node) {
+  if (const auto* listed = node.attribute<std::vector<float>>("scales"))
+    return std::vector<double>(listed->begin(), listed->end());
+  return constant_numbers(node.input(node.is(Op::Upsample) || node.opset() < 11 ? 1 : 2), kMostElements);
+}
+
+void infer_resize(Inference& in) {
+  const int64_t rank = in.node.input(0).rank();
+  const auto axes = normalize_axes(in.node.ints_attribute("axes", first_axes(rank)), rank);
+  if (!axes) return in.set_rank(rank);
+  auto sizes = known_elements(in.node.input(3));
+  auto scales = scales_of(in.node);
+  if (!sizes || sizes->size() != axes->size()) sizes.reset();
+  if (in.node.string_attribute("keep_aspect_ratio_policy", "stretch") != "stretch") sizes.reset();
+  if (!scales || scales->size() != axes->size()) scales.reset();
+  if (in.node.string_attribute("coordinate_transformation_mode", "") == "tf_crop_and_resize") scales.reset();
+
+  Shape shape = *in.shape();
+  for (size_t i = 0; i < axes->size(); ++i) {
+    Dim& size = shape[(*axes)[i]];
+    const Dim by_scale = scales ? scaled_size(size, (*scales)[i]) : Dim::unknown();
+    size = sizes ? (*sizes)[i] : by_scale;
+    in.require_at_least(size, 0);
+  }
+  in.set(shape);
+}
+
+void infer_roi_align(Inference& in) {
+  in.require_equal(in.dim(1, 0), in.dim(2, 0));
+  in.set(Shape{in.dim(1, 0), in.dim(0, 1), in.node.int_attribute("output_height", 1),
+               in.node.int_attribute("output_width", 1)});
+}
+
+void infer_grid_sample(Inference& in) {
+  auto shape = image_shape(in, std::max(in.node.input(0).rank(), in.node.input(1).rank()), in.dim(0, 1));
+  in.require_equal(in.dim(0, 0), in.dim(1, 0));
+  for (int64_t axis = 2; shape && axis < std::ssize(*shape); ++axis) (*shape)[axis] = in.dim(1, axis - 1);
+  in.set(shape);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {{Op::Conv, Op::ConvInteger, Op::QLinearConv}, infer_conv},
+    {{Op::ConvTranspose}, infer_conv_transpose},
+    {{Op::MaxPool, Op::AveragePool, Op::LpPool}, infer_pool},
+    {{Op::GlobalAveragePool, Op::GlobalMaxPool, Op::GlobalLpPool}, infer_global_pool},
+    {{Op::Resize, Op::Upsample}, infer_resize},
+    {{Op::RoiAlign}, infer_roi_align},
+    {{Op::GridSample}, infer_grid_sample},
+});
+
+}  // namespace
+
+void infer_pool(Inference& in) {
+  const auto window = window_of(in.node);
+  auto shape = image_shape(in, window ? std::ssize(window->kernel) + 2 : in.node.input(0).rank(), in.dim(0, 1));
+  for (size_t axis = 0; shape && window && axis < window->kernel.size(); ++axis) {
+    const Dim size = in.dim(0, static_cast<int64_t>(axis) + 2);
+    in.require_at_least(size, 1);
+    const Dim pooled = pooled_size(*window, axis, size.resolved(), in.node.int_attribute("ceil_mode", 0) != 0);
+    (*shape)[axis + 2] = provably_at_least(pooled, 0) ? pooled : in.fresh(axis + 2);
+  }
+  in.set(shape);
+  in.set(shape, ElementType::Int64, 1);
+}
+
+void infer_global_pool(Inference& in) {
+  auto shape = image_shape(in, in.node.input(0).rank(), in.dim(0, 1));
+  if (shape) std::fill(shape->begin() + 2, shape->end(), 1);
+  in.set(shape);
+}
+
+std::span<const Operator> spatial_operators() { return kOperators; }
+
+}  // namespace onnxtrim

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tensor/tensor.h"
+
+// Kernels that compute, on computable element types. They give nothing where the result is undefined,
+// or where runtimes differ: a division by zero, the minimum of a NaN.
+namespace onnxtrim {
+
+enum class Binary : uint8_t {
+  Add,
+  Sub,
+  Mul,
+  Div,
+  FloorMod,
+  TruncatedMod,
+  Pow,
+  Min,
+  Max,
+  And,
+  Or,
+  Xor,
+  // These give bools.
+  Equal,
+  Less,
+  LessOrEqual,
+};
+
+// `dims` is what the two broadcast to. They have one type, except for Pow.
+std::optional<Bytes> combine(Binary operation, const Tensor& a, const Tensor& b, const Ints& dims);
+
+// Floats go through double, so a function that IEEE 754 defines exactly is rounded correctly.
+std::optional<Bytes> map_floats(const Tensor& data, double (*function)(double), ElementType to);
+std::optional<Bytes> map_ints(const Tensor& data, int64_t (*function)(int64_t));
+
+enum class Reduction : uint8_t { Sum, Mean, Product, Min, Max };
+std::optional<Bytes> reduce(Reduction reduction, const Tensor& data, const std::vector<bool>& reduced_axes);
+
+// Of float matrices with the same batch dims, or a 2-D `b`.
+std::optional<Bytes> multiply_matrices(const Tensor& a, const Tensor& b);
+
+// The largest magnitude among the floats that each element of an array of `groups` would be broadcast to.
+// It is infinite or NaN if any of them is.
+std::vector<double> largest_magnitudes(const Tensor& data, const Ints& groups);
+
+}  // namespace onnxtrim
