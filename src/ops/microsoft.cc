@@ -32,8 +32,8 @@ void infer_qgemm(Inference& in) {
 
 void set_last_dim(Inference& in, Dim last) {
   if (in.node.input(0).rank() < 1) return in.set_rank(-1);
-  Shape shape = *in.shape();
-  shape.back() = last;
+  Shape shape(in.shape()->begin(), in.shape()->end() - 1);
+  shape.push_back(last);
   in.set(shape);
 }
 

@@ -236,6 +236,14 @@ bool is_inference_mode(Node node) {
   return !node.input(2) || single_int(node.input(2)) == 0 || single_number(node.input(1)) == 0.0;
 }
 
+bool runs_every_trip(Node loop) {
+  const auto* body = loop.attribute<Graph>("body");
+  if (body == nullptr || (*body)->inputs.size() < 2 || (loop.input(1) && single_int(loop.input(1)) != 1)) return false;
+  Value next = (*body)->results.input(0);
+  while (next.producer(Op::Identity)) next = next.producer().input(0);
+  return next == (*body)->inputs[1] || single_int(next) == 1;
+}
+
 bool is_deterministic(Node node) {
   if (node.is(Op::Unknown) || has_trait(node.op(), kRandom)) return false;
   if (node.is(Op::Dropout)) return is_inference_mode(node);

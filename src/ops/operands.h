@@ -75,6 +75,8 @@ Value weights_of(Node conv);
 
 // Whether a Dropout or BatchNormalization provably runs in inference mode.
 bool is_inference_mode(Node node);
+// Whether a Loop's condition provably stays true, so that only its trip count ends it.
+bool runs_every_trip(Node loop);
 // Whether the same inputs always give the same outputs, subgraphs included.
 bool is_deterministic(Node node);
 

@@ -1,0 +1,156 @@
+#include "edit/interface.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/fail.h"
+
+namespace onnxtrim {
+namespace {
+
+constexpr std::string_view kOptionalInputsKey = "onnxtrim.listed_initializers";
+
+bool has_default(Value input) { return input->stored || input->stored_sparse; }
+
+// Exporters that list their weights as inputs list all of them.
+bool looks_like_listed_weights(const Model& model) {
+  const auto is_record = [](const auto& entry) { return entry.first == kOptionalInputsKey; };
+  if (std::ranges::any_of(model.metadata, is_record)) return false;
+  const auto listed = static_cast<size_t>(std::ranges::count_if(model.graph->inputs, has_default));
+  return listed > 0 && (model.ir_version < 4 || 2 * listed > model.graph->initializers.size());
+}
+
+template <class Range>
+std::string listed(Range&& names) {
+  constexpr int kMostShown = 12;
+  std::string text;
+  int count = 0;
+  for (const std::string& name : names) {
+    if (++count > kMostShown) return text + ", ...";
+    text += fmt::format("{}'{}'", count > 1 ? ", " : "", name);
+  }
+  return count > 0 ? text : "none";
+}
+
+Value find_input(const Model& model, const std::string& name) {
+  std::vector<Value> fed;
+  for (const Value input : model.graph->inputs) {
+    if (input->name == name) return input;
+    if (!has_default(input)) fed.push_back(input);
+  }
+  if (name.empty() && fed.size() == 1) return fed[0];
+  const std::string names = listed(fed | std::views::transform([](Value input) { return input->name; }));
+  if (name.empty())
+    fail(ErrorKind::InvalidOption, "a shape needs its input's name, as in NAME:1,3,224,224; the inputs are {}", names);
+  fail(ErrorKind::InvalidOption, "the model has no input '{}'; its inputs are {}", name, names);
+}
+
+// What the file says about values behind unknown operators was true for the old sizes.
+void forget_declared_sizes(const Model& model) {
+  const auto forget = [](Declaration& declared) {
+    if (!declared.dims) return;
+    for (DeclaredDim& dim : *declared.dims) dim.size = -1;
+  };
+  for (const Graph graph : graphs_within(model.graph)) {
+    for (GraphOutput& output : graph->output_info) forget(output.declared);
+    for (const Node node : graph.nodes()) {
+      for (const Value output : node.outputs()) {
+        if (output && output->declared) forget(*output->declared);
+      }
+    }
+  }
+}
+
+void require_valid_size(int64_t size) {
+  if (size < 0 || size > kLargestDim)
+    fail(ErrorKind::InvalidOption, "{} is no valid size: a dim lies between 0 and {}", size, kLargestDim);
+}
+
+}  // namespace
+
+size_t settle_listed_initializers(Model& model, ListedInitializers policy) {
+  if (policy == ListedInitializers::Inputs || (policy == ListedInitializers::Auto && !looks_like_listed_weights(model)))
+    return 0;
+  std::erase_if(model.metadata, [](const auto& entry) { return entry.first == kOptionalInputsKey; });
+  return std::erase_if(model.graph->inputs, [](Value input) {
+    if (has_default(input)) input->origin = Origin::Initializer;
+    return has_default(input);
+  });
+}
+
+void record_optional_inputs(Model& model) {
+  if (looks_like_listed_weights(model)) model.metadata.emplace_back(kOptionalInputsKey, "inputs");
+}
+
+void freeze_initializers(Model& model) {
+  for (const Graph graph : graphs_within(model.graph)) {
+    for (const Value value : graph->initializers) value->frozen = true;
+  }
+}
+
+void pin_input_shapes(Model& model, const std::vector<InputShape>& shapes) {
+  bool changes_a_number = false;
+  for (const auto& [name, sizes] : shapes) {
+    const Value input = find_input(model, name);
+    if (!input->declared || input->declared->kind != TypeKind::Tensor)
+      fail(ErrorKind::InvalidOption, "input '{}' is not a tensor", input->name);
+    std::optional<std::vector<DeclaredDim>>& dims = input->declared->dims;
+    if (!dims) dims.emplace(sizes.size());
+    if (dims->size() != sizes.size()) {
+      fail(ErrorKind::InvalidOption, "input '{}' has {} dims, but the shape given for it has {}", input->name,
+           dims->size(), sizes.size());
+    }
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (sizes[axis] <= 0) continue;
+      require_valid_size(sizes[axis]);
+      changes_a_number |= (*dims)[axis].size >= 0 && (*dims)[axis].size != sizes[axis];
+      (*dims)[axis] = {sizes[axis]};
+    }
+  }
+  if (changes_a_number) forget_declared_sizes(model);
+}
+
+void pin_named_dims(Model& model, const std::vector<DimValue>& values) {
+  if (values.empty()) return;
+  std::vector<DeclaredDim*> dims;
+  std::vector<std::string> names;
+  for (const Value input : model.graph->inputs) {
+    if (!input->declared || !input->declared->dims) continue;
+    for (DeclaredDim& dim : *input->declared->dims) {
+      if (dim.name.empty()) continue;
+      dims.push_back(&dim);
+      names.push_back(dim.name);
+    }
+  }
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  for (const auto& [name, size] : values) {
+    require_valid_size(size);
+    if (!std::ranges::binary_search(names, name))
+      fail(ErrorKind::InvalidOption, "no input has a dim '{}'; the named dims are {}", name, listed(names));
+    for (DeclaredDim* dim : dims) {
+      if (dim->name == name) *dim = {size};
+    }
+  }
+}
+
+void drop_outputs(Model& model, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  const Graph graph = model.graph;
+  const std::vector<GraphOutput> outputs = std::exchange(graph->output_info, {});
+  const auto all_names = outputs | std::views::transform(&GraphOutput::name);
+  for (const std::string& name : names) {
+    if (std::ranges::count(all_names, name) == 0)
+      fail(ErrorKind::InvalidOption, "the model has no output '{}'; its outputs are {}", name, listed(all_names));
+  }
+  const std::vector<Value> values = graph.outputs();
+  Model::set_inputs(graph->results, {});
+  for (size_t slot = 0; slot < values.size(); ++slot) {
+    if (std::ranges::count(names, outputs[slot].name) == 0) Model::add_graph_output(graph, values[slot], outputs[slot]);
+  }
+  if (graph.outputs().empty()) fail(ErrorKind::InvalidOption, "dropping these outputs would leave the model with none");
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/model.h"
+#include "onnxtrim/options.h"
+
+// Changes to a model's inputs and outputs, made before it is simplified. Each throws for a name that it lacks.
+namespace onnxtrim {
+
+// Decides whether initializers that are also listed as inputs are weights. Returns how many left the inputs.
+size_t settle_listed_initializers(Model& model, ListedInitializers policy);
+// Notes the optional inputs in the metadata, if a later run would otherwise take them for weights.
+void record_optional_inputs(Model& model);
+// No initializer counts as a constant from here on.
+void freeze_initializers(Model& model);
+
+void pin_input_shapes(Model& model, const std::vector<InputShape>& shapes);
+void pin_named_dims(Model& model, const std::vector<DimValue>& values);
+void drop_outputs(Model& model, const std::vector<std::string>& names);
+
+}  // namespace onnxtrim

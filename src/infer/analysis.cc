@@ -1,0 +1,242 @@
+#include "infer/analysis.h"
+
+#include <fmt/format.h>
+
+#include "base/cancellation.h"
+#include "infer/declarations.h"
+#include "ir/writable.h"
+#include "ops/contents.h"
+
+namespace onnxtrim {
+namespace {
+
+// A fact found late can sharpen nodes before it, which may teach more. Real models settle in two passes.
+constexpr int kMostPasses = 4;
+constexpr int64_t kMostUnknownElements = 8;
+
+Evaluator evaluator_for(const Model& model, bool exact) {
+  int64_t total = 0, largest = 0;
+  for_each_stored_tensor(model, [&](const Tensor& tensor) {
+    total += tensor.byte_size();
+    largest = std::max(largest, tensor.byte_size());
+  });
+  return {total, largest, exact};
+}
+
+void resolve(std::vector<Dim>& dims) {
+  for (Dim& dim : dims) dim = dim.resolved();
+}
+
+void resolve(Value value) {
+  if (!value) return;
+  if (value->type.shape) resolve(*value->type.shape);
+  if (value->contents.elements) resolve(*value->contents.elements);
+  if (std::optional<Progression>& progression = value->contents.progression) {
+    progression->base = progression->base.resolved();
+    resolve(progression->strides);
+  }
+}
+
+// Of two forms of one number, the one that says more.
+Dim clearer(Dim a, Dim b) {
+  if (!a.is_known() || b.is_constant()) return b;
+  if (!b.is_symbolic() || a.is_constant()) return a;
+  const auto obscurity = [](Dim dim) { return std::pair(dim.terms()->vaguest, dim.terms()->weight); };
+  return obscurity(b) < obscurity(a) ? b : a;
+}
+
+template <class Visit>
+void for_each_value(Graph root, const Visit& visit) {
+  for (const Graph graph : graphs_within(root)) {
+    std::ranges::for_each(graph->inputs, visit);
+    std::ranges::for_each(graph->initializers, visit);
+    for (Node node = graph->first; node; node = node->next) std::ranges::for_each(node.outputs(), visit);
+  }
+}
+
+}  // namespace
+
+Analysis::Analysis(Model& model, Schemas& schemas, const Options& options)
+    : model_(model), schemas_(schemas), options_(options), evaluator_(evaluator_for(model, options.exact)) {
+  for (const auto family :
+       {generator_operators, view_operators, slicing_operators, indexing_operators, reduction_operators,
+        spatial_operators, linear_operators, layer_operators, sequence_operators, elementwise_operators}) {
+    for (const Operator& entry : family()) {
+      for (int op = 0; op < kOpCount; ++op) {
+        if (operators_[op] == nullptr && entry.ops.contains(static_cast<Op>(op))) operators_[op] = &entry;
+      }
+    }
+  }
+  teachers_.emplace(model);
+  for (const Graph root : model.roots()) {
+    teachers_->keep(root);
+    declare_inputs(root, options.trust_dim_names);
+    const uint64_t first_epoch = algebra_.epoch();
+    uint64_t epoch = 0;
+    for (int pass = 0; pass < kMostPasses && epoch != algebra_.epoch(); ++pass) {
+      epoch = algebra_.epoch();
+      infer_graph(root);
+    }
+    if (algebra_.epoch() != first_epoch) for_each_value(root, [](Value value) { resolve(value); });
+  }
+  teachers_.reset();
+}
+
+Analysis::~Analysis() {
+  for (const Graph root : model_.roots()) forget(root);
+}
+
+void Analysis::forget(Graph graph) {
+  for (const Graph nested : graphs_within(graph)) inferred_graphs_.erase(nested->id);
+  for_each_value(graph, [](Value value) {
+    if (!value) return;
+    value->type = {};
+    value->contents = {};
+  });
+}
+
+void Analysis::declare_inputs(Graph root, bool trust_names) {
+  // A function's callers are not held to what it declares.
+  if (root != model_.graph) return;
+  const std::vector<Type> types = input_types(root, algebra_, trust_names);
+  for (size_t index = 0; index < types.size(); ++index) record(root->inputs[index], types[index], {});
+}
+
+void Analysis::adopt(Value initializer) {
+  const Tensor& data = initializer->stored;
+  if (initializer->origin != Origin::Initializer || !data) return;
+  initializer->type = {TypeKind::Tensor, data.type(), Shape(data.dims().begin(), data.dims().end())};
+  const bool is_readable = bit_width(data.type()) > 0 || data.type() == ElementType::String;
+  if (!initializer->frozen && is_readable) initializer->contents.constant = data;
+}
+
+void Analysis::infer_graph(Graph graph) {
+  if (inferred_graphs_.insert(graph->id).second) std::ranges::for_each(live_initializers(graph), adopt);
+  for (Node node = graph->first; node != graph->results; node = node->next) infer_node(node);
+  std::ranges::for_each(graph.outputs(), [](Value value) { resolve(value); });
+}
+
+bool Analysis::update(Node node) { return infer_node(node); }
+
+void Analysis::infer_types(Inference& in, const Operator* op) {
+  const Node node = in.node;
+  if (op != nullptr) return op->infer(in);
+  if (node.is(Op::If)) return infer_if(in);
+  if (node.is(Op::Loop)) return infer_loop(in);
+  if (node.is(Op::Scan)) return infer_scan(in);
+  if (!node.subgraphs().empty()) return infer_opaque_bodies(node);
+  if (node.is(Op::Unknown)) {
+    if (const ShapeRule rule = runtime_shape_rule(node)) rule(in);
+  } else if (auto types = schemas_.infer(node); types && types->size() == in.results.size()) {
+    in.results = std::move(*types);
+  }
+}
+
+bool Analysis::infer_node(Node node) {
+  if (node->id % 256 == 0) stop_if_cancelled(options_.should_cancel);
+  const auto is_settled = [](Value output) { return !output || output.is_constant(); };
+  if (std::ranges::all_of(node.outputs(), is_settled) && node.subgraphs().empty()) return false;
+  if (teachers_) std::ranges::for_each(node.inputs(), [](Value value) { resolve(value); });
+
+  const Operator* op = operators_[static_cast<size_t>(node.op())];
+  Inference in(node, algebra_, teachers_ && teachers_->is_live(node));
+  infer_types(in, op);
+
+  bool gained = false;
+  for (size_t index = 0; index < in.results.size(); ++index) {
+    const Value output = node.output(index);
+    if (!output) continue;
+    Type& type = in.results[index];
+    Contents contents = index == 0 && !in.is_rejected() ? std::move(in.contents) : Contents();
+    const auto is_negative = [](Dim dim) { return dim.is_constant() && dim.offset() < 0; };
+    if (in.is_rejected() || (type.shape && std::ranges::any_of(*type.shape, is_negative))) {
+      type.shape.reset();
+      contents = {};
+    } else if (op != nullptr) {
+      if (type.shape) resolve(*type.shape);
+      evaluator_.evaluate(*op, node, index, type, contents);
+    }
+    fall_back_on_declaration(output, type);
+    gained |= record(output, std::move(type), std::move(contents));
+  }
+  return gained;
+}
+
+// Two inferences of one value are both true, so they are equal.
+void Analysis::merge(std::vector<Dim>& dims, const std::vector<Dim>& earlier, Value value) {
+  const bool learns = teachers_ && value->producer && teachers_->is_live(value->producer);
+  for (size_t index = 0; index < dims.size() && dims.size() == earlier.size(); ++index) {
+    if (learns && !earlier[index].depends_only_on_inputs())
+      algebra_.assume_equal(earlier[index], dims[index], value->graph->depth);
+    dims[index] = clearer(dims[index].resolved(), earlier[index].resolved());
+  }
+}
+
+// A short list of integers that only the data decides gets symbols, so that its uses still agree with each other.
+void Analysis::name_unknown_elements(Value value, const Type& type, Contents& contents) {
+  const bool is_index = type.element == ElementType::Int64 || type.element == ElementType::Int32;
+  if (!contents.elements && is_index && type.kind == TypeKind::Tensor && type.shape && type.shape->size() <= 1) {
+    const auto count = product(*type.shape).constant();
+    if (count && *count <= kMostUnknownElements) contents.elements.emplace(*count, Dim::unknown());
+  }
+  if (!contents.elements) return;
+  for (Dim& element : *contents.elements) {
+    if (!fits(element, type.element)) element = Dim::unknown();
+  }
+  if (value->contents.elements) merge(*contents.elements, *value->contents.elements, value);
+  const auto known = std::ranges::count_if(*contents.elements, &Dim::is_known);
+  // A float that we cannot tell need not be a whole number.
+  if (known < std::ssize(*contents.elements) && (is_float(type.element) || (known == 0 && !is_index))) {
+    contents.elements.reset();
+    return;
+  }
+  const auto [lowest, highest] = integer_range(type.element);
+  for (Dim& element : *contents.elements) {
+    if (!element.is_known()) element = algebra_.symbol(SymbolKind::Number, value->graph->depth, {}, {lowest, highest});
+  }
+}
+
+bool Analysis::record(Value value, Type type, Contents contents) {
+  const Type& earlier = value->type;
+  if (type.kind == TypeKind::Unknown) type.kind = earlier.kind;
+  if (type.element == ElementType::Undefined) type.element = earlier.element;
+  if (!type.shape) {
+    type.shape = earlier.shape;
+  } else if (earlier.shape) {
+    merge(*type.shape, *earlier.shape, value);
+  }
+  if (type.shape && type.kind == TypeKind::Tensor) {
+    for (Dim& dim : *type.shape) {
+      if (!dim.is_known()) dim = algebra_.symbol(SymbolKind::Size, value->graph->depth);
+    }
+  }
+
+  const Contents& known = value->contents;
+  if (!contents.constant) contents.constant = known.constant;
+  if (!contents.fill) contents.fill = known.fill;
+  const auto is_vague = [](const Progression& p) {
+    return !p.base.is_known() || !std::ranges::all_of(p.strides, &Dim::is_known);
+  };
+  if (!contents.progression || is_vague(*contents.progression)) contents.progression = known.progression;
+  if (!contents.constant) {
+    if (!contents.elements) contents.elements = known.elements;
+    name_unknown_elements(value, type, contents);
+    const Node producer = value->producer;
+    if (producer && !producer.is(Op::Unknown) && !has_trait(producer.op(), kQuantizes))
+      evaluator_.complete(type, contents);
+  }
+  if (contents.constant) contents.elements.reset();
+
+  const bool gained = type != earlier || contents.elements != known.elements ||
+                      contents.progression != known.progression || !contents.constant != !known.constant ||
+                      !contents.fill != !known.fill;
+  value->type = std::move(type);
+  value->contents = std::move(contents);
+  return gained;
+}
+
+void Analysis::inherit(Value heir, Value equal) {
+  if (!heir.is_constant() && !equal.is_constant()) record(heir, equal->type, equal->contents);
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "infer/evaluator.h"
+#include "ir/liveness.h"
+#include "onnx/schemas.h"
+#include "onnxtrim/options.h"
+
+namespace onnxtrim {
+
+// Fills in every value's type and contents from scratch, and learns what the model's operators force.
+// The dims belong to this object, so it takes those facts with it when it goes. One at a time per model.
+class Analysis {
+ public:
+  Analysis(Model& model, Schemas& schemas, const Options& options);
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+  ~Analysis();
+
+  // Infers a node that is new or has new inputs, without learning. True if an output gained anything.
+  bool update(Node node);
+  // For a new initializer.
+  static void adopt(Value initializer);
+  // Gives a value what is known about another one with the same elements.
+  void inherit(Value heir, Value equal);
+
+  bool has_refused(Node node) const { return evaluator_.has_refused(node); }
+
+ private:
+  // analysis.cc
+  void declare_inputs(Graph root, bool trust_names);
+  void infer_graph(Graph graph);
+  bool infer_node(Node node);
+  void infer_types(Inference& in, const Operator* op);
+  bool record(Value value, Type type, Contents contents);
+  void merge(std::vector<Dim>& dims, const std::vector<Dim>& earlier, Value value);
+  void name_unknown_elements(Value value, const Type& type, Contents& contents);
+  void forget(Graph graph);
+
+  // control_flow.cc
+  void infer_if(Inference& in);
+  void infer_loop(Inference& in);
+  void infer_scan(Inference& in);
+  void infer_opaque_bodies(Node node);
+  struct Carried {
+    size_t input, output;  // Of the body.
+    Type initial;
+  };
+  std::vector<Type> infer_body(Graph body, const std::vector<Type>& inputs, const std::vector<Carried>& carried);
+
+  Model& model_;
+  Schemas& schemas_;
+  const Options& options_;
+  Algebra algebra_;
+  Evaluator evaluator_;
+  std::array<const Operator*, kOpCount> operators_{};
+  // Set while learning: a node that nothing needs may never have run.
+  std::optional<Liveness> teachers_;
+  std::unordered_set<uint32_t> inferred_graphs_;
+  // By the id of a body's input: the axes along which it was seen to change, or -1 for its rank.
+  std::unordered_map<uint32_t, Ints> varying_axes_;
+};
+
+}  // namespace onnxtrim

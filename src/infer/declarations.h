@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ir/model.h"
+#include "onnxtrim/options.h"
+#include "symbolic/algebra.h"
+
+// Between what a file declares and what inference proves.
+namespace onnxtrim {
+
+// Every dynamic dim gets a symbol of its own, unless names are trusted.
+std::vector<Type> input_types(Graph main, Algebra& algebra, bool trust_names);
+
+// Fills the gaps in the inferred type of a node's output, where its operator is one that we cannot infer.
+void fall_back_on_declaration(Value output, Type& type);
+
+// Replaces the declarations of inner values by their inferred types, and mends those of outputs.
+void declare_inferred_types(Model& model, ValueInfo style);
+
+}  // namespace onnxtrim

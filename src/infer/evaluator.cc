@@ -1,0 +1,188 @@
+#include "infer/evaluator.h"
+
+#include <numeric>
+
+#include "base/hash.h"
+#include "ops/contents.h"
+#include "tensor/movement.h"
+#include "tensor/numbers.h"
+
+namespace onnxtrim {
+namespace {
+
+constexpr int64_t kLeastWork = int64_t{1} << 28;
+constexpr int64_t kLeastLargestResult = int64_t{64} << 20;
+constexpr int64_t kLargestKeptResult = int64_t{256} << 10;
+constexpr int kDeepestRecipe = 12;
+constexpr OpSet kLookups = {Op::Gather, Op::GatherElements, Op::GatherND};
+
+// CastLike reads only the type of its second input.
+std::span<const Value> operands_of(Node node) {
+  const std::span<const Value> inputs = node.inputs();
+  return node.is(Op::CastLike) ? inputs.first(std::min<size_t>(inputs.size(), 1)) : inputs;
+}
+
+bool only_moves(const Operator& op, Node node) {
+  return op.moved_inputs != 0 && node.string_attribute("reduction", "none") == "none";
+}
+
+bool moves_one_type(const Operator& op, Node node, ElementType type) {
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    if (op.moves(slot) && node.input(slot).element_type() != type) return false;
+  }
+  return true;
+}
+
+Tensor moved_fill(const Operator& op, Node node) {
+  Tensor fill;
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    const Value input = node.input(slot);
+    if (!op.moves(slot)) {
+      // A lookup by the caller's indices stays a lookup, which still refuses those that are out of range.
+      if (slot == 1 && kLookups.contains(node.op()) && !input.is_constant() && !progression_of(input)) return {};
+      continue;
+    }
+    const Tensor next = fill_of(input);
+    if (!next || (fill && !(fill == next))) return {};
+    fill = next;
+  }
+  return fill;
+}
+
+// An elementwise node over uniform tensors is the same node over scalars.
+Tensor computed_fill(const Operator& op, Node node, ElementType type, bool exact) {
+  const auto operands = operands_of(node);
+  if (std::ranges::none_of(operands, [](Value operand) { return operand && operand->contents.fill; })) return {};
+  std::vector<Tensor> fills;
+  for (const Value operand : operands) {
+    if (!fills.emplace_back(fill_of(operand)) && operand) return {};
+  }
+  const Computation computation = op.kernel(node, 0, {});
+  const auto bytes = computation.run && !(exact && computation.approximate) ? computation.run(fills) : std::nullopt;
+  return bytes ? Tensor(type, {}, *bytes) : Tensor();
+}
+
+// The kernel moves indices into a list of the symbolic elements.
+std::optional<std::vector<Dim>> moved_elements(const Operator& op, Node node, size_t output, const Ints& dims) {
+  const auto is_symbolic = [](Value input) { return input && input->contents.elements; };
+  if (std::ranges::none_of(node.inputs(), is_symbolic)) return std::nullopt;
+  std::vector<Dim> pool;
+  std::vector<Tensor> inputs;
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    const Value input = node.input(slot);
+    if (!op.moves(slot)) {
+      if (!inputs.emplace_back(input.constant()) && input) return std::nullopt;
+      continue;
+    }
+    const auto elements = known_elements(input);
+    const auto input_dims = input.static_dims();
+    if (!elements || !input_dims) return std::nullopt;
+    Ints indices(elements->size());
+    std::iota(indices.begin(), indices.end(), std::ssize(pool));
+    pool.insert(pool.end(), elements->begin(), elements->end());
+    inputs.push_back(int_tensor(indices, *input_dims));
+  }
+  const Computation computation = op.kernel(node, output, dims);
+  const auto bytes = computation.run ? computation.run(inputs) : std::nullopt;
+  if (!bytes) return std::nullopt;
+  std::vector<Dim> elements;
+  for (const int64_t index : bytes->view<int64_t>()) elements.push_back(pool[index]);
+  return elements;
+}
+
+// Nothing unless the result's size can be stated.
+std::optional<Ints> storable_dims(const Type& type) {
+  auto dims = type.kind == TypeKind::Tensor && type.shape ? constants_of(*type.shape) : std::nullopt;
+  return dims && checked_element_count(*dims) ? dims : std::nullopt;
+}
+
+uint64_t fingerprint_over_weights(Op op, std::span<const Tensor> inputs) {
+  const auto is_weight = [](const Tensor& input) {
+    return input && (input.range() != nullptr || (input.recipe() != nullptr && input.recipe()->fingerprint != 0));
+  };
+  if (std::ranges::none_of(inputs, is_weight)) return 0;
+  auto hash = static_cast<uint64_t>(op);
+  for (const Tensor& input : inputs) hash = hash_mix(hash, input ? input.fingerprint() : 0);
+  return hash | 1U;
+}
+
+}  // namespace
+
+Evaluator::Evaluator(int64_t weight_bytes, int64_t largest_weight, bool exact)
+    : work_left_(saturating_add(kLeastWork, saturating_mul(weight_bytes, 32))),
+      largest_result_(std::max(kLeastLargestResult, saturating_mul(largest_weight, 4))),
+      exact_(exact) {}
+
+void Evaluator::evaluate(const Operator& op, Node node, size_t output, const Type& type, Contents& contents) {
+  if (contents.constant || !moves_one_type(op, node, type.element)) return;
+  const auto dims = storable_dims(type);
+  const auto operands = operands_of(node);
+  const auto is_given = [](Value operand) { return !operand || operand.is_constant(); };
+
+  if (dims && op.kernel != nullptr && node.input(0) && std::ranges::all_of(operands, is_given)) {
+    if (has_trait(node.op(), kReshapes)) {
+      const Tensor data = node.input(0).constant();
+      if (checked_element_count(*dims) == data.count()) contents.constant = data.with_dims(*dims);
+    } else if (const Computation computation =
+                   byte_width(type.element) > 0 ? op.kernel(node, output, *dims) : Computation();
+               computation.run && !(exact_ && computation.approximate)) {
+      std::vector<Tensor> inputs(operands.size());
+      std::ranges::transform(operands, inputs.begin(), &Value::constant);
+      contents.constant = run(computation, std::move(inputs), type.element, *dims, node.op());
+      if (!contents.constant) refused_.insert(node->id);
+    }
+    if (contents.constant && contents.constant.in_memory()) return;
+  }
+
+  if (!contents.fill && only_moves(op, node)) contents.fill = moved_fill(op, node);
+  if (op.kernel == nullptr) return;
+  if (!contents.fill && (has_trait(node.op(), kPointwise | kBroadcasts) || node.is(Op::CastLike))) {
+    contents.fill = computed_fill(op, node, type.element, exact_);
+  }
+  if (!contents.elements && dims && only_moves(op, node) && checked_element_count(*dims) <= kMostElements) {
+    contents.elements = moved_elements(op, node, output, *dims);
+  }
+}
+
+void Evaluator::complete(const Type& type, Contents& contents) {
+  const auto dims = contents.constant || byte_width(type.element) == 0 ? std::nullopt : storable_dims(type);
+  if (!dims) return;
+  const auto numbers = contents.elements ? constants_of(*contents.elements) : std::nullopt;
+  if (numbers && is_computable(type.element)) {
+    contents.constant = int_tensor(*numbers, *dims, type.element);
+  } else if (checked_element_count(*dims) == 0) {
+    contents.constant = Tensor(type.element, *dims, Bytes(0));
+  } else if (contents.fill) {
+    const Computation computation{[dims = *dims](std::span<const Tensor> inputs) { return expand(inputs[0], dims); }};
+    contents.constant = run(computation, {contents.fill}, type.element, *dims, Op::Expand);
+  }
+}
+
+Tensor Evaluator::run(const Computation& computation, std::vector<Tensor> inputs, ElementType type, const Ints& dims,
+                      Op op) {
+  const int64_t count = checked_element_count(dims).value_or(0), size = packed_size(type, count);
+  Recipe recipe{.work = saturating_add(count, computation.extra_work)};
+  for (const Tensor& input : inputs) {
+    const Recipe* inner = input ? input.recipe() : nullptr;
+    recipe.work =
+        saturating_add(recipe.work, inner != nullptr ? std::max(inner->work, input.count()) : input.count() / 4);
+    if (inner != nullptr) recipe.depth = std::max(recipe.depth, inner->depth + 1);
+  }
+  // Tiny nodes are linear in the graph, so a long model never runs out of budget for them.
+  if (recipe.work > kSmallTensorBytes) {
+    if (size > largest_result_ || recipe.work > work_left_) return {};
+    work_left_ -= recipe.work;
+  }
+  const bool is_kept =
+      size <= (computation.can_fail ? kLargestKeptResult : kSmallTensorBytes) || recipe.depth > kDeepestRecipe;
+  if (is_kept || computation.can_fail) {
+    const auto bytes = computation.run(inputs);
+    if (!bytes) return {};
+    if (is_kept) return {type, dims, *bytes};
+  }
+  recipe.fingerprint = fingerprint_over_weights(op, inputs);
+  recipe.make = [run = computation.run, inputs = std::move(inputs)] { return run(inputs).value_or(Bytes()); };
+  return {type, dims, std::move(recipe)};
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "ops/operator.h"
+
+namespace onnxtrim {
+
+// Results up to this size are computed at once. Larger ones are deferred.
+constexpr int64_t kSmallTensorBytes = 4096;
+
+// Runs our kernels, on constants and on symbolic elements, within limits of size and work.
+class Evaluator {
+ public:
+  // The limits grow with the model's weights. Under `exact`, kernels that round in their own way are not used.
+  Evaluator(int64_t weight_bytes, int64_t largest_weight, bool exact);
+
+  // Adds what the kernel can tell about one output, whose type the shape rule has given.
+  void evaluate(const Operator& op, Node node, size_t output, const Type& type, Contents& contents);
+  // Makes it a constant if its other facts amount to one.
+  void complete(const Type& type, Contents& contents);
+
+  // Whether a kernel found the node's result undefined or too costly, so that nothing else should try.
+  bool has_refused(Node node) const { return refused_.contains(node->id); }
+
+ private:
+  Tensor run(const Computation& computation, std::vector<Tensor> inputs, ElementType type, const Ints& dims, Op op);
+
+  int64_t work_left_;
+  int64_t largest_result_;
+  bool exact_;
+  std::unordered_set<uint32_t> refused_;
+};
+
+}  // namespace onnxtrim

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/model.h"
+
+namespace onnxtrim {
+
+// Gives each graph output a value of its own under the output's name, adding an Identity where it must,
+// makes all other names unique, and turns the constants of function bodies back into nodes.
+void make_writable(Model& model);
+
+// The graph's initializers, without the entries that edits have left stale.
+std::vector<Value> live_initializers(Graph graph);
+// The data of every initializer and tensor attribute.
+void for_each_stored_tensor(const Model& model, const std::function<void(const Tensor&)>& visit);
+
+}  // namespace onnxtrim

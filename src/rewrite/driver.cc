@@ -1,0 +1,244 @@
+#include "rewrite/driver.h"
+
+#include <algorithm>
+
+#include "base/cancellation.h"
+#include "ir/writable.h"
+#include "ops/operands.h"
+#include "rewrite/rebuild.h"
+
+namespace onnxtrim {
+namespace {
+
+enum Step : uint8_t { kFold, kRebuild, kExtract, kDropNode, kDropInitializer, kMergeNodes, kMergeInitializers };
+
+constexpr auto kSteps = std::to_array<Rule>({
+    {"fold_constants", {}, nullptr, "a value that constants and known sizes decide -> an initializer", kFolds},
+    {"rebuild_shape_arithmetic",
+     {},
+     nullptr,
+     "the exporter's arithmetic on sizes -> the least that its readers need",
+     kFolds},
+    {"extract_constant", {}, nullptr, "Constant -> an initializer", 0, "extract_constant_to_initializer"},
+    {"drop_unread_node", {}, nullptr, "a node that nothing reads -> nothing", 0, "eliminate_deadend"},
+    {"drop_unread_initializer",
+     {},
+     nullptr,
+     "an initializer that nothing reads -> nothing",
+     0,
+     "eliminate_unused_initializer"},
+    {"merge_equal_nodes", {}, nullptr, "f(x), f(x) -> f(x)", 0, "eliminate_common_subexpression"},
+    {"merge_equal_initializers",
+     {},
+     nullptr,
+     "initializers with the same bytes -> one",
+     0,
+     "eliminate_duplicate_initializer"},
+});
+
+// Real models need two or three rounds, and a few changes per node.
+constexpr int kMostRounds = 24;
+constexpr int kMostSweeps = 24;
+constexpr int64_t kChangesPerNode = 24;
+
+bool is_pinned(Node node) {
+  return std::ranges::any_of(node.outputs(), [](Value output) { return output && output->frozen; });
+}
+
+bool is_all_constant(Node node) {
+  return !node.outputs().empty() &&
+         std::ranges::all_of(node.outputs(), [](Value output) { return !output || output.is_constant(); });
+}
+
+}  // namespace
+
+std::span<const Rule> driver_rules() { return kSteps; }
+
+Driver::Driver(Model& model, std::span<const Rule* const> rules, const Options& options)
+    : model_(model),
+      options_(options),
+      schemas_(model),
+      budget_(model, options),
+      runtime_folder_(model, options),
+      most_changes_((static_cast<int64_t>(model.node_count() + model.value_count()) * kChangesPerNode) + 10000) {
+  for (const Rule& step : kSteps) steps_enabled_.push_back(std::ranges::count(rules, &step) > 0);
+  for (const Rule* rule : rules) {
+    for (int op = 0; op < kOpCount; ++op) {
+      if (rule->roots.contains(static_cast<Op>(op))) rules_by_op_[op].push_back(rule);
+    }
+  }
+}
+
+void Driver::run() {
+  for (int round = 0; round <= kMostRounds; ++round) {
+    round_.reset();
+    round_ = std::make_unique<Round>(model_, schemas_, budget_, options_);
+    gave_up_ = round == kMostRounds || changes_ >= most_changes_;
+    if (gave_up_) break;
+    const int64_t changes = changes_;
+    budget_.forget_refusals();
+    run_round(round == 0);
+    if (changes_ == changes) break;
+  }
+  budget_.record_in(model_);
+}
+
+std::vector<std::string> Driver::notes() const {
+  std::vector<std::string> notes = runtime_folder_.notes();
+  if (gave_up_)
+    notes.emplace_back("Rewriting stopped at its limit. The result is valid, but another run may simplify it further.");
+  return notes;
+}
+
+void Driver::run_round(bool is_first) {
+  round_->rewriter.merge_equal_constants(is_enabled(kMergeInitializers));
+  runs_late_rules_ = !is_first;
+  for (int sweeps = 0; sweeps < kMostSweeps; ++sweeps) {
+    const int64_t changes = changes_;
+    if (sweeps == 0) tidy_initializers();
+    sweep();
+    for (const Graph root : model_.roots()) {
+      if (is_enabled(kRebuild))
+        attempt(kSteps[kRebuild], root->results, [&](Rewriter& rw) { return rebuild_shape_arithmetic(rw, root); });
+    }
+    drain();
+    if (changes_ == changes && std::exchange(runs_late_rules_, true)) return;
+  }
+}
+
+void Driver::tidy_initializers() {
+  for (const Graph root : model_.roots()) {
+    for (const Graph graph : graphs_within(root)) {
+      graph->initializers = live_initializers(graph);
+      for (const Value value : Values(graph->initializers)) {
+        if (value->origin != Origin::Initializer) continue;
+        if (value.is_used()) {
+          if (round_->rewriter.merge_constant(value) != value) count(kSteps[kMergeInitializers]);
+        } else if (is_enabled(kDropInitializer)) {
+          round_->rewriter.release(value);
+          count(kSteps[kDropInitializer]);
+        }
+      }
+    }
+  }
+}
+
+void Driver::sweep() {
+  for (const Graph root : model_.roots()) {
+    for (const Node node : nodes_within(root)) round_->worklist.push_back(node);
+  }
+  drain();
+}
+
+void Driver::drain() {
+  Round& round = *round_;
+  for (int64_t visits = 0; changes_ < most_changes_; ++visits) {
+    if (visits % 256 == 0) stop_if_cancelled(options_.should_cancel);
+    if (const Node node = round.worklist.pop()) {
+      visit(node);
+      continue;
+    }
+    std::erase_if(round.for_runtime,
+                  [&](Node node) { return !runtime_folder_.accepts(node, round.analysis, budget_.largest_tensor()); });
+    if (round.for_runtime.empty()) return;
+    for (const Node node : runtime_folder_.evaluate(std::exchange(round.for_runtime, {}))) {
+      for (const Value output : node.outputs()) {
+        if (output) round.worklist.push_readers(output, true);
+      }
+      round.worklist.push_front(node);
+    }
+  }
+}
+
+void Driver::count(const Rule& rule) {
+  ++changes_;
+  ++fired_[rule.name];
+}
+
+template <class Attempt>
+bool Driver::attempt(const Rule& rule, Node node, const Attempt& apply) {
+  Rewriter& rw = round_->rewriter;
+  rw.begin(node);
+  const bool changed = apply(rw) == Outcome::Changed;
+  if (changed) {
+    count(rule);
+  } else {
+    rw.roll_back();
+  }
+  return changed;
+}
+
+void Driver::visit(Node node) {
+  Round& round = *round_;
+  // A node without outputs is there for its effect.
+  if (std::ranges::none_of(node.outputs(), &Value::is_used)) {
+    if (node.outputs().empty() || !is_enabled(kDropNode)) return;
+    round.rewriter.erase(node);
+    return count(kSteps[kDropNode]);
+  }
+  if (round.worklist.take_staleness(node) && round.analysis.update(node)) {
+    for (const Value output : node.outputs()) {
+      if (output) round.worklist.push_readers(output, true);
+    }
+  }
+  if (node.is(Op::Unknown) || is_pinned(node)) return;
+  if (!node.is(Op::Constant) && merge_with_twin(node)) return;
+  if (fold(node)) return;
+  if (is_enabled(kFold) && runtime_folder_.accepts(node, round.analysis, budget_.largest_tensor()))
+    round.for_runtime.push_back(node);
+
+  // With constants on the right, a rule matches one form.
+  const Value left = node.input(0), right = node.input(1);
+  if (options_.apply_rules && has_trait(node.op(), kCommutes) && node.inputs().size() == 2 && left.is_constant() &&
+      !right.is_constant()) {
+    Model::set_inputs(node, std::array{right, left});
+  }
+  for (const Rule* rule : rules_by_op_[static_cast<size_t>(node.op())]) {
+    if ((rule->flags & kLate) != 0 && !runs_late_rules_) continue;
+    if (attempt(*rule, node, [&](Rewriter& rw) { return rule->apply(rw, node); })) return;
+  }
+}
+
+bool Driver::merge_with_twin(Node node) {
+  // Runtimes want a DequantizeLinear of its own for each reader.
+  if (!is_enabled(kMergeNodes) || has_trait(node.op(), kQuantizes) || !node.subgraphs().empty() ||
+      !is_deterministic(node))
+    return false;
+  const Node twin = round_->twins.find_or_add(node);
+  if (!twin) return false;
+  const bool is_twin_later = twin->graph == node->graph && twin->position > node->position;
+  const auto [earlier, later] = is_twin_later ? std::pair(node, twin) : std::pair(twin, node);
+  const bool merged =
+      attempt(kSteps[kMergeNodes], later, [&](Rewriter& rw) { return rw.replace(later, earlier.outputs()); });
+  if (merged && is_twin_later) round_->worklist.push_front(node);
+  return merged;
+}
+
+// Only the values that something else than folding needs are stored. What leads up to them dies with them.
+// True if the node needs no more attention.
+bool Driver::fold(Node node) {
+  const Step step = node.is(Op::Constant) ? kExtract : kFold;
+  if (!is_enabled(step)) return false;
+  Round& round = *round_;
+  const auto needs_it = [&](const Use& use) {
+    return step == kExtract || !is_all_constant(use.node) || round.unfolded.contains(use.node) || is_pinned(use.node);
+  };
+  Values needed;
+  std::ranges::copy_if(node.outputs(), std::back_inserter(needed), [&](Value output) {
+    return output.is_constant() && std::ranges::any_of(output->uses, needs_it);
+  });
+  if (needed.empty()) return is_all_constant(node);
+  const bool folded = attempt(kSteps[step], node, [&](Rewriter& rw) {
+    std::vector<std::pair<Value, Value>> pairs;
+    for (const Value output : node.outputs()) {
+      if (output.is_constant() && output.is_used()) pairs.emplace_back(output, rw.constant(output.constant()));
+    }
+    return rw.replace_values(pairs);
+  });
+  if (!folded && round.unfolded.insert(node)) {
+    for (const Value input : node.inputs()) round.worklist.push_front(input.producer());
+  }
+  return folded;
+}
+
+}  // namespace onnxtrim

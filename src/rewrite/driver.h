@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "rewrite/rewriter.h"
+#include "rewrite/runtime_folder.h"
+
+namespace onnxtrim {
+
+// The steps that the driver takes by itself. They are listed, skipped and reported like any rule.
+std::span<const Rule> driver_rules();
+
+// Rewrites a model until a fresh look at it finds nothing to do, so that simplifying again changes nothing.
+class Driver {
+ public:
+  Driver(Model& model, std::span<const Rule* const> rules, const Options& options);
+
+  // Afterwards the model's values have their inferred types, for as long as this object lives.
+  void run();
+
+  const std::map<std::string_view, int64_t>& rules_fired() const { return fired_; }
+  std::vector<std::string> notes() const;
+
+ private:
+  // One analysis, and all the rewriting that its facts allow.
+  struct Round {
+    Round(Model& model, Schemas& schemas, SizeBudget& budget, const Options& options)
+        : analysis(model, schemas, options), rewriter(model, analysis, schemas, worklist, budget, options) {}
+    Analysis analysis;
+    Worklist worklist;
+    Rewriter rewriter;
+    NodeTwins twins;
+    NodeSet unfolded;  // Constant, but too large to store.
+    std::vector<Node> for_runtime;
+  };
+
+  void run_round(bool is_first);
+  void tidy_initializers();
+  void sweep();
+  void drain();
+  void visit(Node node);
+  bool merge_with_twin(Node node);
+  bool fold(Node node);
+  bool is_enabled(size_t step) const { return steps_enabled_[step]; }
+  template <class Attempt>
+  bool attempt(const Rule& rule, Node node, const Attempt& apply);
+  void count(const Rule& rule);
+
+  Model& model_;
+  const Options& options_;
+  Schemas schemas_;
+  SizeBudget budget_;
+  RuntimeFolder runtime_folder_;
+  std::array<std::vector<const Rule*>, kOpCount> rules_by_op_;
+  std::vector<bool> steps_enabled_;
+  std::unique_ptr<Round> round_;
+  bool runs_late_rules_ = false;
+  int64_t changes_ = 0, most_changes_ = 0;
+  bool gave_up_ = false;
+  std::map<std::string_view, int64_t> fired_;
+};
+
+}  // namespace onnxtrim

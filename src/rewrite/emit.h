@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ops/operands.h"
+#include "rewrite/rewriter.h"
+
+// Builders for the operators whose form depends on the opset. Like Rewriter::emit(), they give null on failure.
+namespace onnxtrim {
+
+// The attributes with one of them set, or taken out.
+Attributes with_attribute(Attributes attributes, Attribute attribute);
+Attributes without_attribute(Attributes attributes, std::string_view name);
+
+// With no axes, these two give `data` itself.
+Value emit_squeeze(Rewriter& rw, Value data, const Ints& axes);
+Value emit_unsqueeze(Rewriter& rw, Value data, const Ints& axes);
+// `axes` is not empty.
+Value emit_reduce(Rewriter& rw, Op op, Value data, const Ints& axes, bool keep_dims);
+// Gives `data` itself for the identity.
+Value emit_transpose(Rewriter& rw, Value data, const Ints& perm);
+Value emit_cast(Rewriter& rw, Value data, ElementType to);
+// Gives the part itself if there is one.
+Value emit_concat(Rewriter& rw, const Values& parts, int64_t axis);
+Values emit_split(Rewriter& rw, Value data, int64_t axis, const Ints& sizes);
+// Symbolic starts and ends are computed as by emit_dims().
+Value emit_slice(Rewriter& rw, Value data, std::span<const SliceRange> ranges);
+// Constant mode. `amounts` are all begins, then all ends; a null `fill` is zero.
+Value emit_pad(Rewriter& rw, Value data, const Ints& amounts, const Tensor& fill = {});
+// With a constant target where that is safe, else with one computed as by emit_dims().
+Value emit_reshape(Rewriter& rw, Value data, const Shape& result);
+
+// An int64 list of these dims, computed from the shapes of the model's inputs and of values near the anchor.
+// It need not be the cheapest way, as all shape arithmetic is rebuilt later.
+Value emit_dims(Rewriter& rw, const Shape& dims);
+Value emit_scalar_dim(Rewriter& rw, Dim dim);
+
+}  // namespace onnxtrim

@@ -1,0 +1,292 @@
+#include "rewrite/rewriter.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "tensor/numbers.h"
+
+namespace onnxtrim {
+namespace {
+
+bool is_unread(Node node) { return std::ranges::none_of(node.outputs(), &Value::is_used); }
+
+bool may_have_same_type(Value a, Value b) {
+  const auto differ = [](auto x, auto y) { return x != y && x != decltype(x){} && y != decltype(y){}; };
+  if (differ(a->type.kind, b->type.kind) || differ(a->type.element, b->type.element)) return false;
+  if (a.shape() == nullptr || b.shape() == nullptr) return true;
+  return std::ranges::equal(*a.shape(), *b.shape(), [](Dim x, Dim y) { return x == y || !provably_different(x, y); });
+}
+
+// Whether readers that were inferred from `old_value` would find out anything new.
+bool tells_more(Value new_value, Value old_value) {
+  if (new_value.is_constant() || old_value.is_constant()) return !old_value.is_constant();
+  const Contents &now = new_value->contents, &before = old_value->contents;
+  return new_value->type != old_value->type || now.elements != before.elements ||
+         now.progression != before.progression || !now.fill != !before.fill;
+}
+
+void discard(Value initializer) {
+  initializer->stored = {};
+  initializer->stored_sparse = {};
+  initializer->contents = {};
+}
+
+// A weight that comes out of another one is named after it.
+Value largest_constant(const Values& inputs) {
+  return inputs.empty() ? Value() : std::ranges::max(inputs, {}, [](Value input) { return input.constant().count(); });
+}
+
+}  // namespace
+
+bool Rewriter::can_emit(Op op, ElementType type) {
+  if (opset() < first_opset(op) || opset() > kNewestOpset) return false;
+  return type == ElementType::Undefined || schemas_.accepts(op, opset(), type, op == Op::Where ? 1 : 0);
+}
+
+void Rewriter::begin(Node node) {
+  anchor_ = node;
+  first_new_value_ = model_.value_count();
+  new_nodes_.clear();
+  new_constants_.clear();
+  has_failed_ = false;
+}
+
+void Rewriter::roll_back() {
+  for (const Node node : std::views::reverse(new_nodes_)) {
+    if (!node->erased) Model::erase_node(node);
+  }
+  std::ranges::for_each(new_constants_, discard);
+  begin(anchor_);
+}
+
+Values Rewriter::emit_outputs(Op op, const Values& inputs, Attributes attributes, size_t output_count) {
+  const size_t typed = op == Op::Where ? 1 : 0;
+  has_failed_ |= inputs.size() <= typed || !inputs[0] || !can_emit(op, inputs[typed].element_type());
+  if (has_failed_) return Values(output_count);
+  std::span<const Value> given = inputs;
+  while (!given.back()) given = given.first(given.size() - 1);
+  const Node node = new_nodes_.emplace_back(model_.add_node(anchor_, op, given, std::move(attributes)));
+  for (size_t index = 0; index < output_count; ++index) model_.add_output(node, index);
+  analysis_.update(node);
+
+  Values outputs = node.outputs();
+  const Value source = largest_constant(inputs);
+  int64_t given_count = 0;
+  for (const Value input : inputs) given_count += input.constant().count();
+  for (Value& output : outputs) {
+    // Whether a generator is worth storing is for the folder to weigh.
+    const Tensor data = output.constant();
+    if (!data || (data.count() > given_count && data.byte_size() > kSmallTensorBytes)) continue;
+    output = constant(data);
+    if (source.is_constant() && source.constant().count() == data.count()) output->name = source->name;
+  }
+  if (std::ranges::none_of(outputs, [](Value output) { return static_cast<bool>(output.producer()); }))
+    Model::erase_node(node);
+  return outputs;
+}
+
+Value Rewriter::emit(Op op, const Values& inputs, Attributes attributes) {
+  return emit_outputs(op, inputs, std::move(attributes), 1)[0];
+}
+
+Value Rewriter::fold(Op op, const Values& inputs, Attributes attributes) {
+  const Value result = emit(op, inputs, std::move(attributes));
+  has_failed_ |= !result.is_constant();
+  return result.is_constant() ? result : Value();
+}
+
+Value Rewriter::constant(const Tensor& data) {
+  has_failed_ |= !data;
+  if (!data) return {};
+  const Value value = new_constants_.emplace_back(model_.add_initializer(anchor_->graph, {}, data));
+  Analysis::adopt(value);
+  return value;
+}
+
+Value Rewriter::ints(const Ints& numbers) { return constant(int_list(numbers)); }
+Value Rewriter::scalar(Value like, double number) { return constant(scalar_tensor(like.element_type(), number)); }
+
+Outcome Rewriter::decline(std::string_view /*reason*/) { return Outcome::Declined; }
+
+Value Rewriter::merge_constant(Value initializer) {
+  // An output needs a value of its own anyway, and a documented weight keeps its documentation.
+  const auto is_output = [](const Use& use) { return use.node.is(Op::Boundary); };
+  const auto is_unique = [&](Value value) {
+    return !value.is_constant() || !value->stored_rest.empty() || (value->declared && !value->declared->rest.empty()) ||
+           (value->uses.size() <= 8 && std::ranges::any_of(value->uses, is_output));
+  };
+  const Value twin = merges_constants_ && !is_unique(initializer) ? constant_twins_.find_or_add(initializer) : Value();
+  if (!twin) return initializer;
+  Graph home = twin->graph;
+  while (!encloses(home, initializer->graph)) home = home.parent();
+  Model::move_initializer(twin, home);
+  worklist_.push_readers(initializer, false);
+  Model::replace_uses(initializer, twin);
+  discard(initializer);
+  return twin;
+}
+
+// Drops what was built in vain, shares the new constants, and weighs the rest against what the edit frees.
+bool Rewriter::admit(const Edit& edit) {
+  if (has_failed_) return false;
+  const auto id_of = [](Value value) { return value ? int64_t{value->id} : -1; };
+  Values kept = edit.added;
+  std::ranges::sort(kept, {}, id_of);
+  const auto is_needed = [&](Value value) {
+    return value && (value.is_used() || std::ranges::binary_search(kept, id_of(value), {}, id_of));
+  };
+  for (const Node node : std::views::reverse(new_nodes_)) {
+    if (!node->erased && std::ranges::none_of(node.outputs(), is_needed)) Model::erase_node(node);
+  }
+
+  int64_t largest = 0, added = 0;
+  for (const Value value : new_constants_) {
+    if (!is_needed(value)) discard(value);
+    if (!value->stored) continue;
+    const Recipe* recipe = value->stored.recipe();
+    // What does not come from weights is small, and the next analysis can then see what it holds.
+    if (recipe != nullptr && recipe->fingerprint == 0 && value->stored.encoding() == nullptr &&
+        value->stored.byte_size() <= budget_.largest_tensor()) {
+      value->contents.constant = value->stored = value->stored.loaded();
+    }
+    const int64_t size = value->stored.byte_size();
+    if (size > kNegligibleBytes && merges_constants_ && size <= budget_.largest_tensor() &&
+        constant_twins_.find_or_add(value))
+      continue;
+    largest = std::max(largest, size);
+    added += size;
+  }
+  return added <= kNegligibleBytes || budget_.spend(largest, added, bytes_freed(edit.dropped, edit.replaced, kept));
+}
+
+void Rewriter::conclude(const Edit& edit) {
+  for (const Value value : edit.dropped) release(value);
+  for (const Value value : edit.replaced) release(value);
+  for (const Value value : new_constants_) {
+    if (value->stored && !value.is_used()) discard(value);
+    if (value->stored) merge_constant(value);
+  }
+  for (const Node node : std::views::reverse(new_nodes_)) worklist_.push_front(node);
+  new_nodes_.clear();
+  new_constants_.clear();
+}
+
+void Rewriter::hand_over(Value old_value, Value new_value) {
+  if (!is_new(new_value)) return;
+  analysis_.inherit(new_value, old_value);
+  if (new_value->name.empty() || !new_value->producer) {
+    new_value->name = old_value->name;
+    if (old_value->declared && !old_value->declared->rest.empty()) {
+      new_value->declared = old_value->declared;
+      new_value->declared->dims.reset();
+    }
+  }
+  const Node from = old_value->producer, to = new_value->producer;
+  if (from && to && to->name.empty()) {
+    to->name = from->name;
+    to->rest = from->rest;
+  }
+}
+
+Outcome Rewriter::replace(Node node, Value by) { return replace(node, Values{by}); }
+
+Outcome Rewriter::replace(Node node, const Values& by) {
+  std::vector<std::pair<Value, Value>> pairs;
+  for (size_t index = 0; index < node.outputs().size(); ++index) {
+    if (node.output(index).is_used()) pairs.emplace_back(node.output(index), index < by.size() ? by[index] : Value());
+  }
+  return replace_values(pairs);
+}
+
+Outcome Rewriter::replace_values(std::span<const std::pair<Value, Value>> pairs) {
+  Edit edit;
+  for (const auto& [old_value, new_value] : pairs) {
+    if (!new_value || new_value == old_value || old_value->frozen) return decline("it has no replacement");
+    if (!may_have_same_type(old_value, new_value)) return decline("its type would change");
+    edit.replaced.push_back(old_value);
+    edit.added.push_back(new_value);
+  }
+  if (pairs.empty() || !admit(edit)) return decline("the replacement cannot be stored");
+  for (const auto& [old_value, new_value] : pairs) {
+    hand_over(old_value, new_value);
+    worklist_.push_readers(old_value, tells_more(new_value, old_value));
+    Model::replace_uses(old_value, new_value);
+  }
+  conclude(edit);
+  return Outcome::Changed;
+}
+
+Outcome Rewriter::modify(Node node, const Values& inputs, Attributes attributes) {
+  Edit edit{.added = inputs, .dropped = node.inputs()};
+  while (!edit.added.empty() && !edit.added.back() && !node.is(Op::Loop)) edit.added.pop_back();
+  if (!admit(edit)) return decline("the replacement cannot be stored");
+  Model::set_inputs(node, edit.added);
+  node->attributes = std::move(attributes);
+  const bool gained = analysis_.update(node);
+  for (const Value output : node.outputs()) {
+    if (output) worklist_.push_readers(output, gained);
+  }
+  worklist_.push_front(node);
+  conclude(edit);
+  return Outcome::Changed;
+}
+
+Outcome Rewriter::set_input(Node node, size_t slot, Value value) {
+  Values inputs = node.inputs();
+  inputs.resize(std::max(inputs.size(), slot + 1));
+  inputs[slot] = value;
+  return modify(node, inputs, node->attributes);
+}
+
+Outcome Rewriter::redirect(std::span<const std::pair<Use, Value>> pairs) {
+  Edit edit;
+  for (const auto& [use, value] : pairs) {
+    if (!value) return decline("it has no replacement");
+    edit.dropped.push_back(use.node.input(use.slot));
+    edit.added.push_back(value);
+  }
+  if (!admit(edit)) return decline("the replacement cannot be stored");
+  for (const auto& [use, value] : pairs) {
+    Model::set_input(use.node, use.slot, value);
+    if (!use.node.is(Op::Boundary)) worklist_.push_front(use.node);
+  }
+  conclude(edit);
+  return Outcome::Changed;
+}
+
+void Rewriter::adopt(Node node) {
+  analysis_.update(node);
+  worklist_.push_back(node);
+  for (const Graph subgraph : node.subgraphs()) {
+    for (const Node inner : nodes_within(subgraph)) worklist_.push_back(inner);
+  }
+}
+
+void Rewriter::release(Value value) {
+  for (Values pending = {value}; !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (!next) continue;
+    // Many rules wait for a value to have one reader.
+    if (next->uses.size() == 1 && next->origin != Origin::Initializer) worklist_.push_readers(next, false);
+    if (next.is_used()) continue;
+    if (next->origin == Origin::Initializer) discard(next);
+    const Node node = next.producer();
+    if (!node || node->erased) continue;
+    if (!is_unread(node)) {
+      worklist_.push_front(node);
+      continue;
+    }
+    const Values read = values_read_by(node);
+    pending.insert(pending.end(), read.begin(), read.end());
+    Model::erase_node(node);
+  }
+}
+
+void Rewriter::erase(Node node) {
+  const Values read = values_read_by(node);
+  Model::erase_node(node);
+  for (const Value value : read) release(value);
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+
+#include "ir/model.h"
+#include "ir/op_set.h"
+
+namespace onnxtrim {
+
+class Rewriter;
+
+enum class Outcome : uint8_t { NoMatch, Declined, Changed };
+constexpr Outcome kNoMatch = Outcome::NoMatch;
+
+enum RuleFlag : uint8_t {
+  kRounds = 1U << 0U,      // It may change rounding, so --exact turns it off.
+  kFusesOp = 1U << 1U,     // It brings in a fused operator, so --no-fused-ops turns it off.
+  kAggressive = 1U << 2U,  // It hides a pattern that converters match, or emits a form that some lack.
+  kByName = 1U << 3U,      // It adds nodes or suits one backend.
+  kLate = 1U << 4U,        // It would break up patterns that other rules match, so it waits until they are done.
+  kFolds = 1U << 5U,       // It is part of constant folding, and goes on and off with that.
+};
+
+struct Rule {
+  std::string_view name;
+  OpSet roots;  // The operators of the pattern's last node.
+  // Null for the steps that the driver takes by itself.
+  Outcome (*apply)(Rewriter&, Node) = nullptr;
+  std::string_view summary;  // "before -> after"
+  unsigned flags = 0;
+  std::string_view onnxsim_names;  // Separated by spaces.
+};
+
+}  // namespace onnxtrim

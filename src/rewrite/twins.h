@@ -1,0 +1,32 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/model.h"
+
+namespace onnxtrim {
+
+// Same operator and attributes. Nodes with subgraphs never have that.
+bool same_operation(Node a, Node b);
+
+// Finds nodes that compute the same. Entries may go stale, so each is checked when it is found.
+class NodeTwins {
+ public:
+  // A twin in the same graph, or an earlier one in an enclosing graph. Without one, the node is remembered.
+  Node find_or_add(Node node);
+
+ private:
+  std::unordered_multimap<uint64_t, Node> nodes_;
+};
+
+// Finds initializers with the same data.
+class ConstantTwins {
+ public:
+  // A twin under the same main graph or function. Without one, the value is remembered.
+  Value find_or_add(Value initializer);
+
+ private:
+  std::unordered_map<uint64_t, Value> constants_;
+};
+
+}  // namespace onnxtrim

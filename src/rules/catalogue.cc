@@ -1,0 +1,67 @@
+#include "rules/catalogue.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/fail.h"
+#include "rewrite/driver.h"
+#include "rules/families.h"
+
+namespace onnxtrim {
+namespace {
+
+bool goes_by(const Rule& rule, std::string_view name) {
+  const auto is_name = [&](auto word) { return std::ranges::equal(word, name); };
+  return rule.name == name ||
+         (!name.empty() && std::ranges::any_of(std::views::split(rule.onnxsim_names, ' '), is_name));
+}
+
+bool is_selected(const Rule& rule, const Options& options) {
+  const auto has = [&](RuleFlag flag) { return (rule.flags & flag) != 0; };
+  const auto is_in = [&](const std::vector<std::string>& names) {
+    return std::ranges::any_of(names, [&](const std::string& name) { return goes_by(rule, name); });
+  };
+  if (is_in(options.skipped_rules) || (has(kRounds) && options.exact) || (has(kFusesOp) && !options.fused_ops))
+    return false;
+  if (has(kFolds)) return options.fold_constants;
+  return is_in(options.extra_rules) ||
+         (options.apply_rules && !has(kByName) && (!has(kAggressive) || options.aggressive));
+}
+
+}  // namespace
+
+std::vector<RuleFamily> rule_families() {
+  return {
+      {"Constants and dead code", driver_rules()},
+      {"No-ops", no_op_rules()},
+      {"Operands that are sizes", size_operand_rules()},
+
+      // Fused operators are recognised before anything takes their parts.
+
+      // Single elements.
+
+      // Layout.
+
+      // Weights.
+
+      // Windows, reductions and quantization.
+
+      // Control flow.
+  };
+}
+
+std::vector<const Rule*> selected_rules(const Options& options) {
+  std::vector<const Rule*> rules;
+  for (const RuleFamily& family : rule_families()) {
+    for (const Rule& rule : family.rules) rules.push_back(&rule);
+  }
+  for (const std::string& name : options.extra_rules) {
+    if (std::ranges::none_of(rules, [&](const Rule* rule) { return goes_by(*rule, name); })) {
+      fail(ErrorKind::InvalidOption, "there is no rule named '{}'; --list-rules shows them", name);
+    }
+  }
+  std::erase_if(rules, [&](const Rule* rule) { return !is_selected(*rule, options); });
+  return rules;
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "onnxtrim/options.h"
+#include "rewrite/rule.h"
+
+namespace onnxtrim {
+
+struct RuleFamily {
+  std::string_view title;
+  std::span<const Rule> rules;
+};
+
+// Every rule. For one node, they are tried in this order.
+std::vector<RuleFamily> rule_families();
+
+// Those that these options turn on. Throws for an extra rule that does not exist.
+std::vector<const Rule*> selected_rules(const Options& options);
+
+}  // namespace onnxtrim

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "rewrite/rule.h"
+
+// Each family's table, defined in the file of its name.
+namespace onnxtrim {
+
+std::span<const Rule> no_op_rules();
+std::span<const Rule> size_operand_rules();
+std::span<const Rule> uniform_rules();
+std::span<const Rule> counting_rules();
+std::span<const Rule> elementwise_rules();
+std::span<const Rule> logic_rules();
+std::span<const Rule> cast_rules();
+std::span<const Rule> clip_rules();
+std::span<const Rule> reduction_rules();
+std::span<const Rule> affine_rules();
+std::span<const Rule> conv_rules();
+std::span<const Rule> gemm_rules();
+std::span<const Rule> scale_rules();
+std::span<const Rule> pad_rules();
+std::span<const Rule> recurrence_rules();
+std::span<const Rule> spatial_rules();
+std::span<const Rule> reshape_rules();
+std::span<const Rule> transpose_rules();
+std::span<const Rule> slice_rules();
+std::span<const Rule> concat_rules();
+std::span<const Rule> gather_rules();
+std::span<const Rule> quantization_rules();
+std::span<const Rule> norm_rules();
+std::span<const Rule> activation_rules();
+std::span<const Rule> attention_rules();
+std::span<const Rule> control_flow_rules();
+std::span<const Rule> loop_rules();
+std::span<const Rule> sequence_rules();
+std::span<const Rule> tidying_rules();
+std::span<const Rule> residual_rules();
+
+}  // namespace onnxtrim

@@ -1,0 +1,107 @@
+// Nodes that hand their input on unchanged.
+#include <algorithm>
+#include <array>
+
+#include "ops/contents.h"
+#include "rewrite/emit.h"
+#include "rules/families.h"
+#include "tensor/numbers.h"
+
+namespace onnxtrim {
+namespace {
+
+bool keeps_shape(Node node) {
+  const Shape *before = node.input(0).shape(), *after = node.output().shape();
+  return before != nullptr && after != nullptr && provably_equal(*before, *after);
+}
+
+Outcome drop_if(Rewriter& rw, Node node, bool is_no_op) {
+  return is_no_op ? rw.replace(node, node.input(0)) : kNoMatch;
+}
+
+// Where an output would then be an input or another output, the writer brings the Identity back.
+Outcome drop_identity(Rewriter& rw, Node node) { return drop_if(rw, node, true); }
+
+// Needs: inference mode. A mask that is read becomes all true.
+Outcome drop_dropout(Rewriter& rw, Node node) {
+  if (!is_inference_mode(node)) return kNoMatch;
+  const Value data = node.input(0);
+  if (!node.output(1).is_used()) return rw.replace(node, data);
+  // Before opset 12, runtimes leave the mask undefined.
+  if (rw.opset() < 12) return rw.decline("its mask is read");
+  const Tensor yes = scalar_tensor(ElementType::Bool, 1).with_dims({1});
+  if (!data.static_dims())
+    return node.output().is_used() ? rw.replace_values(std::array{std::pair(node.output(), data)}) : kNoMatch;
+  return rw.replace(node, {data, rw.emit(Op::ConstantOfShape, {emit_dims(rw, *data.shape())}, {{"value", yes}})});
+}
+
+Outcome drop_identity_cast(Rewriter& rw, Node node) {
+  const ElementType type = node.input(0).element_type();
+  // Saturation turns a float8 infinity into a number.
+  const bool saturates = type == ElementType::Float8E5M2;
+  return drop_if(rw, node, type != ElementType::Undefined && type == node.output().element_type() && !saturates);
+}
+
+Outcome drop_if_same_shape(Rewriter& rw, Node node) { return drop_if(rw, node, keeps_shape(node)); }
+
+// Needs: only dims of 1 change places, among themselves.
+Outcome drop_identity_transpose(Rewriter& rw, Node node) {
+  const auto perm = permutation_of(node);
+  if (!perm) return kNoMatch;
+  for (int64_t axis = 0; axis < std::ssize(*perm); ++axis) {
+    if ((*perm)[axis] != axis && node.input(0).dim(axis) != 1) return kNoMatch;
+  }
+  return rw.replace(node, node.input(0));
+}
+
+Outcome drop_empty_pad(Rewriter& rw, Node node) {
+  const auto amounts = pad_amounts(node);
+  return drop_if(rw, node, amounts && std::ranges::all_of(*amounts, [](Dim amount) { return amount == 0; }));
+}
+
+Outcome drop_single_concat(Rewriter& rw, Node node) { return drop_if(rw, node, node.inputs().size() == 1); }
+Outcome drop_single_split(Rewriter& rw, Node node) { return drop_if(rw, node, node.outputs().size() == 1); }
+
+// Needs: forward steps. A backward Slice can keep the shape too.
+Outcome drop_whole_slice(Rewriter& rw, Node node) {
+  const auto ranges = slice_ranges(node);
+  const auto keeps_order = [&](const SliceRange& range) {
+    return range.step > 0 || node.input(0).dim(range.axis) == 1;
+  };
+  return drop_if(rw, node, ranges && keeps_shape(node) && std::ranges::all_of(*ranges, keeps_order));
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"drop_identity", {Op::Identity}, drop_identity, "Identity(x) -> x", 0, "eliminate_identity"},
+    {"drop_dropout", {Op::Dropout}, drop_dropout, "Dropout(x), not training -> x", 0, "eliminate_nop_dropout"},
+    {"drop_identity_cast",
+     {Op::Cast, Op::CastLike},
+     drop_identity_cast,
+     "Cast to x's own type -> x",
+     0,
+     "eliminate_nop_cast"},
+    {"drop_identity_reshape", OpSet::with_trait(kReshapes), drop_if_same_shape,
+     "Reshape or Flatten to x's own shape -> x", 0, "eliminate_nop_reshape eliminate_nop_flatten"},
+    {"drop_identity_expand",
+     {Op::Expand, Op::Tile},
+     drop_if_same_shape,
+     "Expand or Tile to x's own shape -> x",
+     0,
+     "eliminate_nop_expand"},
+    {"drop_identity_transpose",
+     {Op::Transpose},
+     drop_identity_transpose,
+     "Transpose that moves nothing -> x",
+     0,
+     "eliminate_nop_transpose"},
+    {"drop_empty_pad", {Op::Pad}, drop_empty_pad, "Pad by zero -> x", 0, "eliminate_nop_pad"},
+    {"drop_single_concat", {Op::Concat}, drop_single_concat, "Concat(x) -> x", 0, "eliminate_nop_concat"},
+    {"drop_single_split", {Op::Split}, drop_single_split, "Split into one piece -> x", 0, "eliminate_nop_split"},
+    {"drop_whole_slice", {Op::Slice}, drop_whole_slice, "Slice of everything -> x"},
+});
+
+}  // namespace
+
+std::span<const Rule> no_op_rules() { return kRules; }
+
+}  // namespace onnxtrim

@@ -1,0 +1,101 @@
+// Operands that are computed from sizes, and need not be.
+#include <algorithm>
+#include <array>
+
+#include "ops/contents.h"
+#include "ops/equivalent_operands.h"
+#include "rewrite/emit.h"
+#include "rules/families.h"
+#include "tensor/numbers.h"
+
+namespace onnxtrim {
+namespace {
+
+// Reshape(x, computed) -> Reshape(x, constant)
+// Needs: every dynamic dim of the result is the input's at that index, except for one that -1 can stand for.
+Outcome use_constant_reshape_target(Rewriter& rw, Node node) {
+  const Shape* result = node.output().shape();
+  if (node.input(1).is_constant() || result == nullptr) return kNoMatch;
+  const auto target = first_constant(reshape_targets(node.input(0).shape(), *result, rest_index(node)));
+  if (!target) return rw.decline("its shape depends on sizes in a way that 0 and -1 cannot express");
+  return rw.modify(node, {node.input(0), rw.ints(*target)}, without_attribute(node->attributes, "allowzero"));
+}
+
+// Reshape<allowzero=1>(x, s) -> Reshape(x, s)
+// Needs: no entry of s can be 0.
+Outcome drop_allowzero(Rewriter& rw, Node node) {
+  const auto target = node.int_attribute("allowzero", 0) != 0 ? known_elements(node.input(1)) : std::nullopt;
+  if (!target || (std::ranges::any_of(*target, may_be_zero) && !rest_index(node))) return kNoMatch;
+  return rw.modify(node, node.inputs(), without_attribute(node->attributes, "allowzero"));
+}
+
+// Expand(x, computed) -> Expand(x, constant), with 1 for the dims that x has already
+// Slice(x, computed) -> Slice(x, constant), counting from the end
+Outcome use_constant_operand(Rewriter& rw, Node node) {
+  for (const size_t slot : {1, 2}) {
+    const Value operand = node.input(slot);
+    const auto numbers = operand.is_constant() ? std::nullopt : first_constant(equivalent_operands(node, slot));
+    if (numbers)
+      return rw.set_input(node, slot,
+                          rw.constant(int_tensor(*numbers, {std::ssize(*numbers)}, operand.element_type())));
+  }
+  return kNoMatch;
+}
+
+// Resize(x, sizes = k * dims) -> Resize(x, scales = k)
+// Needs: whole factors, no dim that may be 0, and a policy that stretches.
+Outcome use_constant_resize_scales(Rewriter& rw, Node node) {
+  const Value data = node.input(0), sizes = node.input(3);
+  const auto axes = normalize_axes(node.ints_attribute("axes", first_axes(data.rank())), data.rank());
+  if (!sizes || sizes.is_constant() || !axes) return kNoMatch;
+  if (node.string_attribute("keep_aspect_ratio_policy", "stretch") != "stretch") return kNoMatch;
+  if (node.string_attribute("coordinate_transformation_mode", "") == "tf_crop_and_resize") return kNoMatch;
+  std::vector<double> scales;
+  for (const int64_t axis : *axes) {
+    const Dim before = data.dim(axis), after = node.output().dim(axis);
+    const auto factor =
+        provably_equal(before, after) ? 1 : exact_div(after, before).value_or(Dim::unknown()).constant();
+    if (!factor || *factor < 1 || *factor > 1024) return rw.decline("its sizes are no whole multiples of the input's");
+    scales.push_back(static_cast<double>(*factor));
+  }
+  const Value constant = rw.constant(number_tensor(scales, {std::ssize(scales)}, ElementType::Float));
+  return rw.modify(node, {data, node.input(1), constant}, node->attributes);
+}
+
+// Split(x, computed equal sizes) -> Split(x)
+Outcome use_even_split(Rewriter& rw, Node node) {
+  const auto sizes = node.input(1) && !node.input(1).is_constant() ? split_sizes(node) : std::nullopt;
+  if (!sizes || !std::ranges::all_of(*sizes, [&](Dim size) { return provably_equal(size, sizes->front()); }))
+    return kNoMatch;
+  if (rw.opset() < 18) return rw.modify(node, {node.input(0)}, node->attributes);
+  // ONNX Runtime refuses more outputs than elements.
+  if (may_be_zero(sizes->front())) return rw.decline("the axis may be empty");
+  return rw.modify(node, {node.input(0)}, with_attribute(node->attributes, {"num_outputs", std::ssize(*sizes)}));
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"use_constant_reshape_target",
+     {Op::Reshape},
+     use_constant_reshape_target,
+     "Reshape(x, computed) -> Reshape(x, constant with 0 and -1)",
+     kFolds,
+     "fuse_concat_into_reshape"},
+    {"drop_allowzero", {Op::Reshape}, drop_allowzero, "Reshape with allowzero=1 but no 0 -> plain Reshape"},
+    {"use_constant_operand",
+     {Op::Expand, Op::Slice},
+     use_constant_operand,
+     "Expand or Slice by x's own dims -> by constants",
+     kFolds},
+    {"use_constant_resize_scales",
+     {Op::Resize},
+     use_constant_resize_scales,
+     "Resize to k * dims -> Resize by constant scales",
+     kFolds},
+    {"use_even_split", {Op::Split}, use_even_split, "Split by computed equal sizes -> even Split", kFolds},
+});
+
+}  // namespace
+
+std::span<const Rule> size_operand_rules() { return kRules; }
+
+}  // namespace onnxtrim
