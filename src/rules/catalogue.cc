@@ -47,6 +47,7 @@ std::vector<RuleFamily> rule_families() {
       // Windows, reductions and quantization.
 
       // Control flow.
+      {"Branches", control_flow_rules()},
   };
 }
 
