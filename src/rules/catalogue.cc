@@ -39,6 +39,10 @@ std::vector<RuleFamily> rule_families() {
       // Fused operators are recognised before anything takes their parts.
 
       // Single elements.
+      {"Arithmetic", elementwise_rules()},
+      {"Conditions", logic_rules()},
+      {"Clamps", clip_rules()},
+      {"Casts", cast_rules()},
 
       // Layout.
 
