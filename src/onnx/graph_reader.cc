@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/ordering.h"
+#include "ir/describe.h"
 #include "onnx/declaration.h"
 #include "onnx/schemas.h"
 
@@ -15,12 +16,6 @@ namespace {
 using proto::AttributeProto;
 
 constexpr uint32_t kNodesBetweenPolls = 1024;
-
-std::string describe(Node node) {
-  if (!node->name.empty()) return fmt::format("{} node '{}'", node.op_type(), node->name);
-  if (node.output()) return fmt::format("the {} node that makes '{}'", node.op_type(), node.output()->name);
-  return fmt::format("a {} node", node.op_type());
-}
 
 // The oldest files do not state an attribute's type.
 AttributeProto::AttributeType type_of(const AttributeProto& attribute) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/cancellation.h"
+#include "ir/describe.h"
 #include "ir/writable.h"
 #include "ops/operands.h"
 #include "rewrite/rebuild.h"
@@ -111,7 +112,7 @@ void Driver::tidy_initializers() {
     for (const Graph graph : graphs_within(root)) {
       graph->initializers = live_initializers(graph);
       for (const Value value : Values(graph->initializers)) {
-        if (value->origin != Origin::Initializer) continue;
+        if (value->origin != Origin::Initializer || !may_change(value)) continue;
         if (value.is_used()) {
           if (round_->rewriter.merge_constant(value) != value) count(kSteps[kMergeInitializers]);
         } else if (is_enabled(kDropInitializer)) {
@@ -150,13 +151,21 @@ void Driver::drain() {
   }
 }
 
+// The subject is described beforehand, as a change may take its name away.
+template <class Subject>
+bool Driver::may_change(Subject subject) {
+  if (changes_ + 1 == most_changes_) change_at_limit_.subject = describe(subject);
+  return changes_ < most_changes_;
+}
+
 void Driver::count(const Rule& rule) {
-  ++changes_;
+  if (++changes_ == most_changes_) change_at_limit_.rule = rule.name;
   ++fired_[rule.name];
 }
 
 template <class Attempt>
 bool Driver::attempt(const Rule& rule, Node node, const Attempt& apply) {
+  if (!may_change(node)) return false;
   Rewriter& rw = round_->rewriter;
   rw.begin(node);
   const bool changed = apply(rw) == Outcome::Changed;
@@ -172,7 +181,7 @@ void Driver::visit(Node node) {
   Round& round = *round_;
   // A node without outputs is there for its effect.
   if (std::ranges::none_of(node.outputs(), &Value::is_used)) {
-    if (node.outputs().empty() || !is_enabled(kDropNode)) return;
+    if (node.outputs().empty() || !is_enabled(kDropNode) || !may_change(node)) return;
     round.rewriter.erase(node);
     return count(kSteps[kDropNode]);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <memory>
@@ -15,6 +16,12 @@ namespace onnxtrim {
 // The steps that the driver takes by itself. They are listed, skipped and reported like any rule.
 std::span<const Rule> driver_rules();
 
+// A rewrite, and the node or initializer that it was for.
+struct Change {
+  std::string_view rule;
+  std::string subject;
+};
+
 // Rewrites a model until a fresh look at it finds nothing to do, so that simplifying again changes nothing.
 class Driver {
  public:
@@ -22,6 +29,9 @@ class Driver {
 
   // Afterwards the model's values have their inferred types, for as long as this object lives.
   void run();
+  // For bisecting: run() makes only the first changes, and remembers the one that reaches the limit.
+  void limit_changes(int64_t most) { most_changes_ = std::min(most_changes_, most); }
+  const Change& change_at_limit() const { return change_at_limit_; }
 
   const std::map<std::string_view, int64_t>& rules_fired() const { return fired_; }
   std::vector<std::string> notes() const;
@@ -49,6 +59,8 @@ class Driver {
   bool is_enabled(size_t step) const { return steps_enabled_[step]; }
   template <class Attempt>
   bool attempt(const Rule& rule, Node node, const Attempt& apply);
+  template <class Subject>
+  bool may_change(Subject subject);
   void count(const Rule& rule);
 
   Model& model_;
@@ -61,6 +73,7 @@ class Driver {
   std::unique_ptr<Round> round_;
   bool runs_late_rules_ = false;
   int64_t changes_ = 0, most_changes_ = 0;
+  Change change_at_limit_;
   bool gave_up_ = false;
   std::map<std::string_view, int64_t> fired_;
 };
