@@ -37,6 +37,11 @@ void resolve(Value value) {
   }
 }
 
+// A number that turns out to be a dim is as small as one, so arithmetic on it cannot overflow.
+void bound_as_size(Inference& in, Dim dim) {
+  if (dim.is_symbolic() && dim.terms()->vaguest == SymbolKind::Number) in.require_at_least(kLargestDim, dim);
+}
+
 // Of two forms of one number, the one that says more.
 Dim clearer(Dim a, Dim b) {
   if (!a.is_known() || b.is_constant()) return b;
@@ -49,7 +54,7 @@ template <class Visit>
 void for_each_value(Graph root, const Visit& visit) {
   for (const Graph graph : graphs_within(root)) {
     std::ranges::for_each(graph->inputs, visit);
-    std::ranges::for_each(graph->initializers, visit);
+    std::ranges::for_each(live_initializers(graph), visit);
     for (Node node = graph->first; node; node = node->next) std::ranges::for_each(node.outputs(), visit);
   }
 }
@@ -153,7 +158,10 @@ bool Analysis::infer_node(Node node) {
       type.shape.reset();
       contents = {};
     } else if (op != nullptr) {
-      if (type.shape) resolve(*type.shape);
+      if (type.shape) {
+        resolve(*type.shape);
+        std::ranges::for_each(*type.shape, [&](Dim dim) { bound_as_size(in, dim); });
+      }
       evaluator_.evaluate(*op, node, index, type, contents);
     }
     fall_back_on_declaration(output, type);

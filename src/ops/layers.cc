@@ -50,6 +50,7 @@ void infer_attention(Inference& in) {
   in.require_equal(query[0], key[0]);
   in.require_equal(query[0], value[0]);
   in.require_equal(key[2], value[2]);
+  in.require_equal(query[0], in.dim(6, 0));
   const Dim total = key[2] + (in.node.input(4) ? in.dim(4, 2) : 0);
   in.set(rank == 4 ? Shape{query[0], query[1], query[2], value[3]} : Shape{query[0], query[2], query[1] * value[3]});
   in.set(Shape{key[0], key[1], total, key[3]}, {}, 1);

@@ -12,6 +12,12 @@ bool is_capped_form_of(Dim cut, Dim full) {
   });
 }
 
+// The sizes that were broadcast to give this one.
+Shape broadcast_parts(Dim dim) {
+  const Atom* atom = as_atom(dim);
+  return atom != nullptr && atom->kind == AtomKind::Broadcast ? atom->operands : Shape{dim};
+}
+
 }  // namespace
 
 void Inference::set(std::optional<Shape> shape, std::optional<ElementType> element, size_t output) {
@@ -49,10 +55,16 @@ void Inference::require_at_least(Dim a, Dim b) {
 
 Dim Inference::broadcast(Dim a, Dim b) {
   if (a == b || a == 1 || b == 1) return onnxtrim::broadcast(a, b);
+  if (is_capped_form_of(a, b)) std::swap(a, b);
+  for (const Dim left : broadcast_parts(a)) {
+    for (const Dim right : broadcast_parts(b)) {
+      if (is_capped_form_of(left, right) || is_capped_form_of(right, left)) require_equal(left, right);
+    }
+  }
   const bool a_stays = provably_different(a, 1), b_stays = provably_different(b, 1);
-  if ((a_stays && b_stays) || is_capped_form_of(a, b) || is_capped_form_of(b, a)) {
+  if ((a_stays && b_stays) || is_capped_form_of(b, a)) {
     require_equal(a, b);
-    return b.is_constant() || is_capped_form_of(a, b) ? b : a;
+    return b.is_constant() ? b : a;
   }
   // The other one is 1 or this one.
   const auto [fixed, other] = a_stays ? std::pair(a, b) : std::pair(b, a);

@@ -68,7 +68,8 @@ void infer_conv_transpose(Inference& in) {
   in.set(shape);
 }
 
-Dim pooled_size(const Window& window, size_t axis, Dim size, bool rounds_up) {
+Dim pooled_size(Node pool, const Window& window, size_t axis, Dim size) {
+  const bool rounds_up = pool.int_attribute("ceil_mode", 0) != 0;
   const int64_t stride = window.strides[axis];
   if (window.auto_pad != "NOTSET") {
     // Runtimes differ on auto_pad together with dilations or ceil_mode.
@@ -79,10 +80,11 @@ Dim pooled_size(const Window& window, size_t axis, Dim size, bool rounds_up) {
   const Dim room = travel(window, axis, size);
   // A window that is a little larger than the input still counts once, as the division truncates.
   if (!rounds_up) return truncating_div(room, stride) + 1;
-  // A last window that would start in the end padding is dropped.
+  // Runtimes drop a last window that would start in the end padding. The specification follows from opset 22 on.
   const Dim count = ceil_div(room, stride) + 1;
   if (window.pads[window.kernel.size() + axis] + stride <= window.extent(axis)) return count;
-  return max(min(count, ceil_div(size + window.pads[axis], stride)), count - 1);
+  const Dim kept = max(min(count, ceil_div(size + window.pads[axis], stride)), count - 1);
+  return kept == count || pool.opset() >= 22 ? kept : Dim::unknown();
 }
 
 // floor(size * scale), where the product's rounding cannot matter.
@@ -157,7 +159,7 @@ void infer_pool(Inference& in) {
   for (size_t axis = 0; shape && window && axis < window->kernel.size(); ++axis) {
     const Dim size = in.dim(0, static_cast<int64_t>(axis) + 2);
     in.require_at_least(size, 1);
-    const Dim pooled = pooled_size(*window, axis, size.resolved(), in.node.int_attribute("ceil_mode", 0) != 0);
+    const Dim pooled = pooled_size(in.node, *window, axis, size.resolved());
     (*shape)[axis + 2] = provably_at_least(pooled, 0) ? pooled : in.fresh(axis + 2);
   }
   in.set(shape);

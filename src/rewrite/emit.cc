@@ -119,4 +119,8 @@ Value emit_dims(Rewriter& rw, const Shape& dims) {
 
 Value emit_scalar_dim(Rewriter& rw, Dim dim) { return emit_planned(rw, {{dim}}, 0); }
 
+Outcome replace_if_freed(Rewriter& rw, Node node, Value by, Value freed) {
+  return freed.has_single_use() ? rw.replace(node, by) : rw.decline("its dims cannot be computed from anything else");
+}
+
 }  // namespace onnxtrim

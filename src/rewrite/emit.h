@@ -32,5 +32,7 @@ Value emit_reshape(Rewriter& rw, Value data, const Shape& result);
 // It need not be the cheapest way, as all shape arithmetic is rebuilt later.
 Value emit_dims(Rewriter& rw, const Shape& dims);
 Value emit_scalar_dim(Rewriter& rw, Dim dim);
+// Those dims may have been read off the very input of `node` that the rule means to free. Then this declines.
+Outcome replace_if_freed(Rewriter& rw, Node node, Value by, Value freed);
 
 }  // namespace onnxtrim

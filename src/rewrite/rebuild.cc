@@ -49,8 +49,14 @@ class Rebuild {
 
   Outcome run() {
     if (std::ranges::none_of(nodes_, [&](Node node) { return arithmetic_.contains(node); })) return kNoMatch;
-    const auto before = static_cast<int64_t>(Liveness(rw_.model()).keep(root_).size());
+    const std::vector<Node> live = Liveness(rw_.model()).keep(root_);
     kept_count_ = std::ssize(kept_.keep(root_));
+    // Formulas may need the nodes that bring in numbers, even if only arithmetic reads them.
+    const auto has_elements = [](Value output) { return output && output->contents.elements; };
+    for (const Node node : live) {
+      if (!arithmetic_.contains(node) && std::ranges::any_of(node.outputs(), has_elements))
+        kept_count_ += std::ssize(kept_.keep(node));
+    }
     const std::vector<Graph> graphs = graphs_within(root_);
     std::vector<Node> readers;
     for (const Graph graph : graphs)
@@ -58,7 +64,7 @@ class Rebuild {
     std::ranges::copy_if(nodes_, std::back_inserter(readers), [&](Node node) { return kept_.is_live(node); });
     for (const Graph graph : graphs) readers.push_back(graph->results);
     for (const Node reader : readers) serve(reader);
-    if (kept_count_ + plan_.cost() >= before) return kNoMatch;
+    if (kept_count_ + plan_.cost() >= std::ssize(live)) return kNoMatch;
 
     std::vector<std::pair<Use, Value>> redirections;
     for (const auto& [use, step] : served_) {

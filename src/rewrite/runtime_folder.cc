@@ -33,7 +33,7 @@ bool is_untrustworthy(Node node) {
     case Op::Mod:
     case Op::RoiAlign: return true;
     case Op::AveragePool: return std::ranges::any_of(node.ints_attribute("dilations"), is_dilated);
-    default: return false;
+    default: return node.op_type() == "DFT" || node.op_type() == "STFT";
   }
 }
 

@@ -35,6 +35,8 @@ std::vector<RuleFamily> rule_families() {
       {"Constants and dead code", driver_rules()},
       {"No-ops", no_op_rules()},
       {"Operands that are sizes", size_operand_rules()},
+      {"Repeated values", uniform_rules()},
+      {"Counting indices", counting_rules()},
 
       // Fused operators are recognised before anything takes their parts.
 

@@ -36,6 +36,11 @@ void Algebra::assume_equal(Dim a, Dim b, int scope) {
   if (!zero.is_symbolic() || bind_a_symbol(zero, scope)) return;
   assume_nonnegative(zero, scope);
   assume_nonnegative(-zero, scope);
+  const int64_t low = std::max(a.bounds().low, b.bounds().low);
+  if (low > 0) {
+    assume_at_least(a, low, scope);
+    assume_at_least(b, low, scope);
+  }
 }
 
 void Algebra::assume_at_least(Dim a, Dim b, int scope) { assume_nonnegative(a - b, scope); }
