@@ -57,7 +57,8 @@ def check_node_case(case):
     for wanted in (is_small_integer, lambda array: False)[: 1 + has_operands]:
         model, feeds = case.with_constants(wanted)
         make_symbolic(model)
-        check_inferred_shapes(model, varied(feeds))
+        # Attention has one length for each sample, and ONNX Runtime lets another batch size through.
+        check_inferred_shapes(model, [feeds] if "nonpad_kv_seqlen" in case.feeds else varied(feeds))
 
 
 @pytest.mark.parametrize("operator", cases_by_operator())

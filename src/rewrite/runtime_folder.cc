@@ -181,8 +181,8 @@ void RuntimeFolder::run_or_bisect(std::span<const Node> nodes, std::vector<Node>
 
 std::vector<std::string> RuntimeFolder::notes() const {
   std::vector<std::string> notes = {
-      describe(lacking_runtime_, "folding them needs ONNX Runtime (pip install onnxruntime)"),
-      describe(failed_, "ONNX Runtime could not evaluate them")};
+      describe(lacking_runtime_, "folding needs ONNX Runtime (pip install onnxruntime)"),
+      describe(failed_, "ONNX Runtime failed")};
   std::erase(notes, "");
   return notes;
 }

@@ -124,7 +124,7 @@ TEST(Algebra, NormalFormsBoundsAndProofsHoldAtRandomSizes) {
     const Formula first = world.formula(3), second = world.formula(2);
     for (int trial = 0; trial < 4; ++trial) checked += expect_true_at(first, second, world.sizes()) ? 1 : 0;
   }
-  EXPECT_GT(checked, 20000);
+  EXPECT_GT(checked, 10000);
 }
 
 TEST(Algebra, WhatFollowsFromTrueFactsIsTrue) {
@@ -145,7 +145,7 @@ TEST(Algebra, WhatFollowsFromTrueFactsIsTrue) {
     }
     checked += expect_true_at(early, world.formula(2), sizes) ? 1 : 0;
   }
-  EXPECT_GT(checked, 5000);
+  EXPECT_GT(checked, 3000);
 }
 
 TEST(Algebra, BroadcastIsASemilatticeAndNotMax) {

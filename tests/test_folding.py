@@ -1,0 +1,137 @@
+"""The limits of constant folding, and its use of ONNX Runtime."""
+
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+import onnxtrim
+
+HEADER = '<ir_version: 10, opset_import: ["" : 18, "ai.onnx.ml" : 3]>\n'
+SOFTMAX = "g () => (float[2] y) <float[2] c = {0, 0}> { y = Softmax (c) }"
+
+
+def parse(text, **weights):
+    model = onnx.parser.parse_model(HEADER + text)
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in weights.items())
+    return model
+
+
+def operators(model):
+    return [node.op_type for node in model.graph.node]
+
+
+def constants(model):
+    return {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+
+
+def noise(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def test_a_large_weight_folds_when_that_frees_as_much():
+    w = noise(1500, 1000)
+    model, _ = onnxtrim.simplify(parse("g () => (float[1000, 1500] y) { y = Transpose (w) }", w=w))
+    np.testing.assert_array_equal(constants(model)["y"], w.T)
+    assert operators(model) == []
+
+
+def test_a_tied_weight_is_not_stored_twice():
+    text = "g (int64[N] i) => (float[N, 1000] a, float[1000, 1500] b) { a = Gather (w, i)  b = Transpose (w) }"
+    model, _ = onnxtrim.simplify(parse(text, w=noise(1500, 1000)))
+    assert operators(model) == ["Gather", "Transpose"]
+
+
+def test_a_packed_weight_is_cut_into_its_pieces():
+    text = """g () => (float[1500, 1000] a, float[1500, 1000] b)
+        <int64[1] start = {0}, int64[1] middle = {1500}, int64[1] end = {3000}>
+        { a = Slice (w, start, middle)  b = Slice (w, middle, end) }"""
+    w = noise(3000, 1000)
+    model, _ = onnxtrim.simplify(parse(text, w=w))
+    assert operators(model) == []
+    np.testing.assert_array_equal(constants(model)["b"], w[1500:])
+
+
+def many_generators(count):
+    outputs = ", ".join(f"float[500, 500] y{i}" for i in range(count))
+    nodes = "\n".join(f"y{i} = ConstantOfShape <value = float[1] {{{i}}}> (dims)" for i in range(count))
+    return parse(f"g () => ({outputs}) <int64[2] dims = {{500, 500}}> {{ {nodes} }}")
+
+
+def test_all_folds_together_add_at_most_four_mebibytes_also_on_a_second_run():
+    once, _ = onnxtrim.simplify(many_generators(10))
+    assert 2 * 2**20 < once.ByteSize() < 4 * 2**20
+    assert onnxtrim.simplify(once)[0] == once
+
+
+@pytest.mark.parametrize(("threshold", "left"), [("1KB", 10), ("10MB", 0)])
+def test_the_threshold_moves_the_limits(threshold, left):
+    model, _ = onnxtrim.simplify(many_generators(10), tensor_size_threshold=threshold)
+    assert len(model.graph.node) == left
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "big = ConstantOfShape <value = float[1] {1}> (huge)  y = ReduceSum <keepdims = 0> (big)",
+        "big = Range (zero, far, one)  f = Cast <to = 1> (big)  y = ReduceMax <keepdims = 0> (f)",
+        "m = ConstantOfShape <value = float[1] {1}> (square)  p = MatMul (m, m)  y = ReduceSum <keepdims = 0> (p)",
+        "m = ConstantOfShape <value = float[1] {1}> (wide)  y = Einsum <equation = \"ab,cd,ef->\"> (m, m, m)",
+    ],
+)
+def test_a_tiny_file_cannot_ask_for_unbounded_work(nodes):
+    text = f"""g () => (float y) <int64[2] huge = {{1000000, 1000000}}, int64[2] square = {{4000, 4000}},
+        int64[2] wide = {{300, 300}}, int64 zero = {{0}}, int64 one = {{1}}, int64 far = {{2000000000}}> {{ {nodes} }}"""
+    model, _ = onnxtrim.simplify(parse(text))
+    assert model.graph.node[-1].output == ["y"]
+    assert model.ByteSize() < 2**20
+
+
+def test_a_long_chain_of_doublings_does_not_recompute_its_operands():
+    nodes = "\n".join(f"v{i + 1} = Add (v{i}, v{i})" for i in range(100))
+    w = noise(2000)
+    model, _ = onnxtrim.simplify(parse(f"g () => (float[2000] v100) {{ {nodes} }}", v0=w))
+    np.testing.assert_array_equal(constants(model)["v100"], w * np.float32(2.0**100))
+
+
+def test_rare_operators_fold_through_the_runtime():
+    text = """g () => (int64[2] y, int64[1, ?] z) <string[2] words = {"b", "c"}, float[3] sparse = {0, 2, 3}> {
+        codes = ai.onnx.ml.LabelEncoder <keys_strings = ["a", "b"], values_int64s = [5, 6], default_int64 = -1> (words)
+        y = Neg (codes)
+        z = NonZero (sparse)
+    }"""
+    model, _ = onnxtrim.simplify(parse(text))
+    assert {name: array.tolist() for name, array in constants(model).items()} == {"y": [-6, 1], "z": [[1, 2]]}
+
+
+def test_a_node_that_the_runtime_fails_on_stays_alone():
+    text = """g () => (float[2] y, float[2] z) <float[2] c = {0, 0}, int64 axis = {7}>
+        { y = Softmax (c)  z = CumSum (c, axis) }"""
+    model, report = onnxtrim.simplify_with_report(parse(text))
+    assert operators(model) == ["CumSum"]
+    assert report.notes == ["1 node with constant inputs (CumSum) stayed unfolded: ONNX Runtime failed."]
+
+
+def test_without_the_runtime_the_report_says_what_stayed(tmp_path):
+    onnx.save(parse(SOFTMAX), tmp_path / "in.onnx")
+    program = "import runpy, sys; sys.modules['onnxruntime'] = None; runpy.run_module('onnxtrim', run_name='__main__')"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "in.onnx", "out.onnx"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "needs ONNX Runtime" in done.stdout
+    assert operators(onnx.load(tmp_path / "out.onnx")) == ["Softmax"]
+
+
+def test_skipping_folding_keeps_the_nodes():
+    model, _ = onnxtrim.simplify(parse(SOFTMAX), skip_constant_folding=True)
+    assert operators(model) == ["Softmax"]
+
+
+def test_a_plugin_in_the_default_domain_passes_through_and_gets_a_name():
+    text = """g (float[2] x) => (float[2] y) <float[2] c = {1, 2}>
+        { p = Plugin_TRT <k = 1> (c)  q = Plugin_TRT <k = 1> (c)  t = Identity (p)  y = Plugin_TRT (x, t, q) }"""
+    model, _ = onnxtrim.simplify(parse(text))
+    assert [node.name for node in model.graph.node] == ["Plugin_TRT_0", "Plugin_TRT_1", "Plugin_TRT_2"]
