@@ -47,6 +47,9 @@ std::vector<RuleFamily> rule_families() {
       {"Casts", cast_rules()},
 
       // Layout.
+      {"Chains of views", reshape_rules()},
+      {"Moving views", transpose_rules()},
+      {"Other layouts", residual_rules()},
 
       // Weights.
 
