@@ -10,6 +10,7 @@
 #include "api/option_syntax.h"
 #include "cli/command_line.h"
 #include "host.h"
+#include "onnxtrim/rules.h"
 #include "onnxtrim/simplify.h"
 
 namespace onnxtrim {
@@ -104,6 +105,14 @@ nb::tuple simplify(nb::handle model, const OptionalPath& data_folder, const Opti
                         rules_fired, notes);
 }
 
+// The fields of each Rule.
+nb::list rules() {
+  nb::list rows;
+  for (const auto& [name, family, tier, summary, onnxsim_names, rounds, fuses_op] : list_rules())
+    rows.append(nb::make_tuple(name, family, tier, summary, onnxsim_names, rounds, fuses_op));
+  return rows;
+}
+
 int run_command(const std::vector<nb::bytes>& encoded) {
   std::vector<std::string> arguments;
   arguments.reserve(encoded.size());
@@ -121,5 +130,6 @@ NB_MODULE(_core, module) {
   module.attr("version") = onnxtrim::version();
   module.def("simplify", onnxtrim::simplify, nanobind::arg("model"), nanobind::arg("data_folder").none(),
              nanobind::arg("output").none(), nanobind::arg("settings"));
+  module.def("rules", onnxtrim::rules);
   module.def("run_command", onnxtrim::run_command);
 }

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "edit/functions.h"
 #include "edit/interface.h"
 #include "infer/declarations.h"
 #include "ir/writable.h"
@@ -21,10 +24,16 @@ void apply_edits(Model& model, const Options& options, PipelineLog& log) {
         "{} of the inputs had an initializer and became weights; --mutable-initializer keeps them as inputs.",
         weights));
   }
+  if (options.inline_functions) inline_functions(model, options.should_cancel);
   if (!options.initializers_as_constants) freeze_initializers(model);
   pin_named_dims(model, options.dim_values);
   pin_input_shapes(model, options.input_shapes);
   drop_outputs(model, options.unused_outputs);
+}
+
+size_t run_if_selected(std::string_view name, size_t (*step)(Model&), Model& model,
+                       std::span<const Rule* const> rules) {
+  return std::ranges::count(rules, name, &Rule::name) > 0 ? step(model) : 0;
 }
 
 }  // namespace
@@ -32,7 +41,10 @@ void apply_edits(Model& model, const Options& options, PipelineLog& log) {
 PipelineLog run_pipeline(Model& model, const Options& options) {
   const std::vector<const Rule*> rules = selected_rules(options);
   PipelineLog log;
+  const bool lists_its_weights = looks_like_listed_weights(model);
   apply_edits(model, options, log);
+  size_t functions = run_if_selected(kDropUnusedFunction, drop_unused_functions, model, rules);
+  prepare_function_bodies(model);
   {
     Driver driver(model, rules, options);
     driver.run();
@@ -40,9 +52,12 @@ PipelineLog run_pipeline(Model& model, const Options& options) {
     log.rules_fired.assign(driver.rules_fired().begin(), driver.rules_fired().end());
     std::ranges::move(driver.notes(), std::back_inserter(log.notes));
   }
+  functions += run_if_selected(kDropUnusedFunction, drop_unused_functions, model, rules);
+  if (functions > 0) log.rules_fired.emplace_back(kDropUnusedFunction, functions);
+  if (const size_t opsets = run_if_selected(kDropUnusedOpset, drop_unused_opsets, model, rules); opsets > 0)
+    log.rules_fired.emplace_back(kDropUnusedOpset, opsets);
   make_writable(model);
-  if (options.listed_initializers == ListedInitializers::Auto && options.initializers_as_constants)
-    record_optional_inputs(model);
+  if (!lists_its_weights) record_optional_inputs(model);
   return log;
 }
 

@@ -5,6 +5,7 @@
 
 #include "api/option_syntax.h"
 #include "base/fail.h"
+#include "onnxtrim/rules.h"
 #include "onnxtrim/simplify.h"
 
 namespace onnxtrim {
@@ -19,6 +20,8 @@ constexpr const char* kExamples = R"(Examples:
   onnxtrim model.onnx small.onnx
   onnxtrim model.onnx static.onnx --overwrite-input-shape images:1,3,640,640
   onnxtrim model.onnx model.onnx --set-dim batch=1 --aggressive)";
+
+struct CallForRules : std::exception {};
 
 class Parser {
  public:
@@ -39,6 +42,8 @@ class Parser {
       app_.parse(Words(arguments.rbegin(), arguments.rend()));
     } catch (const CLI::CallForHelp&) {
       return Answer{app_.help()};
+    } catch (const CallForRules&) {
+      return Answer{format_rules(list_rules())};
     } catch (const CLI::CallForVersion& call) {
       return Answer{fmt::format("{}\n", call.what())};
     } catch (const CLI::ParseError& error) {
@@ -70,6 +75,7 @@ class Parser {
 
   void add_rule_flags() {
     group_ = "Rewrites";
+    flag("--list-rules", "Print every rule", [] { throw CallForRules(); });
     words("--skip-optimization", "[RULE...]", 0, kAnyNumber, "Skip these rules, or all of them",
           [this](const Words& rules) {
             options_.apply_rules = !rules.empty();

@@ -14,14 +14,6 @@ constexpr std::string_view kOptionalInputsKey = "onnxtrim.listed_initializers";
 
 bool has_default(Value input) { return input->stored || input->stored_sparse; }
 
-// Exporters that list their weights as inputs list all of them.
-bool looks_like_listed_weights(const Model& model) {
-  const auto is_record = [](const auto& entry) { return entry.first == kOptionalInputsKey; };
-  if (std::ranges::any_of(model.metadata, is_record)) return false;
-  const auto listed = static_cast<size_t>(std::ranges::count_if(model.graph->inputs, has_default));
-  return listed > 0 && (model.ir_version < 4 || 2 * listed > model.graph->initializers.size());
-}
-
 template <class Range>
 std::string listed(Range&& names) {
   constexpr int kMostShown = 12;
@@ -70,6 +62,14 @@ void require_valid_size(int64_t size) {
 
 }  // namespace
 
+// Exporters that list their weights as inputs list all of them.
+bool looks_like_listed_weights(const Model& model) {
+  const auto is_record = [](const auto& entry) { return entry.first == kOptionalInputsKey; };
+  if (std::ranges::any_of(model.metadata, is_record)) return false;
+  const auto listed = static_cast<size_t>(std::ranges::count_if(model.graph->inputs, has_default));
+  return listed > 0 && (model.ir_version < 4 || 2 * listed > model.graph->initializers.size());
+}
+
 size_t settle_listed_initializers(Model& model, ListedInitializers policy) {
   if (policy == ListedInitializers::Inputs || (policy == ListedInitializers::Auto && !looks_like_listed_weights(model)))
     return 0;
@@ -85,8 +85,10 @@ void record_optional_inputs(Model& model) {
 }
 
 void freeze_initializers(Model& model) {
-  for (const Graph graph : graphs_within(model.graph)) {
-    for (const Value value : graph->initializers) value->frozen = true;
+  for (const Graph root : model.roots()) {
+    for (const Graph graph : graphs_within(root)) {
+      for (const Value value : graph->initializers) value->frozen = true;
+    }
   }
 }
 

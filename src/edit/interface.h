@@ -9,6 +9,8 @@
 // Changes to a model's inputs and outputs, made before it is simplified. Each throws for a name that it lacks.
 namespace onnxtrim {
 
+// Whether the inputs with an initializer are weights, as opposed to optional inputs.
+bool looks_like_listed_weights(const Model& model);
 // Decides whether initializers that are also listed as inputs are weights. Returns how many left the inputs.
 size_t settle_listed_initializers(Model& model, ListedInitializers policy);
 // Notes the optional inputs in the metadata, if a later run would otherwise take them for weights.

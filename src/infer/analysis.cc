@@ -13,6 +13,7 @@ namespace {
 // A fact found late can sharpen nodes before it, which may teach more. Real models settle in two passes.
 constexpr int kMostPasses = 4;
 constexpr int64_t kMostUnknownElements = 8;
+constexpr int64_t kLeastCallWork = 500'000, kCallWorkPerNode = 16;
 
 Evaluator evaluator_for(const Model& model, bool exact) {
   int64_t total = 0, largest = 0;
@@ -62,7 +63,13 @@ void for_each_value(Graph root, const Visit& visit) {
 }  // namespace
 
 Analysis::Analysis(Model& model, Schemas& schemas, const Options& options)
-    : model_(model), schemas_(schemas), options_(options), evaluator_(evaluator_for(model, options.exact)) {
+    : model_(model),
+      schemas_(schemas),
+      options_(options),
+      evaluator_(evaluator_for(model, options.exact)),
+      callees_(model),
+      call_evaluator_(evaluator_),
+      call_work_left_(kLeastCallWork + (kCallWorkPerNode * static_cast<int64_t>(model.node_count()))) {
   for (const auto family :
        {generator_operators, view_operators, slicing_operators, indexing_operators, reduction_operators,
         spatial_operators, linear_operators, layer_operators, sequence_operators, elementwise_operators}) {
@@ -129,9 +136,10 @@ void Analysis::infer_types(Inference& in, const Operator* op) {
   if (node.is(Op::If)) return infer_if(in);
   if (node.is(Op::Loop)) return infer_loop(in);
   if (node.is(Op::Scan)) return infer_scan(in);
+  if (const Function* callee = callees_.of(node)) infer_call(in, *callee);
   if (!node.subgraphs().empty()) return infer_opaque_bodies(node);
   if (node.is(Op::Unknown)) {
-    if (const ShapeRule rule = runtime_shape_rule(node)) rule(in);
+    if (const ShapeRule rule = runtime_shape_rule(node); rule != nullptr && callees_.of(node) == nullptr) rule(in);
   } else if (auto types = schemas_.infer(node); types && types->size() == in.results.size()) {
     in.results = std::move(*types);
   }
@@ -164,7 +172,9 @@ bool Analysis::infer_node(Node node) {
       }
       evaluator_.evaluate(*op, node, index, type, contents);
     }
-    fall_back_on_declaration(output, type);
+    // What a function declares need not hold for every call.
+    if (model_.functions.empty() || node->graph.root() == model_.graph)
+      fall_back_on_declaration(output, type, callees_);
     gained |= record(output, std::move(type), std::move(contents));
   }
   return gained;

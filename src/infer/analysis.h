@@ -7,6 +7,7 @@
 
 #include "infer/evaluator.h"
 #include "ir/liveness.h"
+#include "onnx/calls.h"
 #include "onnx/schemas.h"
 #include "onnxtrim/options.h"
 
@@ -42,6 +43,7 @@ class Analysis {
   void forget(Graph graph);
 
   // control_flow.cc
+  static Type exported(Value value, Node owner);
   void infer_if(Inference& in);
   void infer_loop(Inference& in);
   void infer_scan(Inference& in);
@@ -51,6 +53,9 @@ class Analysis {
     Type initial;
   };
   std::vector<Type> infer_body(Graph body, const std::vector<Type>& inputs, const std::vector<Carried>& carried);
+
+  // calls.cc
+  void infer_call(Inference& in, const Function& function);
 
   Model& model_;
   Schemas& schemas_;
@@ -63,6 +68,11 @@ class Analysis {
   std::unordered_set<uint32_t> inferred_graphs_;
   // By the id of a body's input: the axes along which it was seen to change, or -1 for its rank.
   std::unordered_map<uint32_t, Ints> varying_axes_;
+
+  Callees callees_;
+  Evaluator call_evaluator_;
+  int64_t call_work_left_;  // In nodes and values, as a few functions can stand for billions.
+  int call_depth_ = 0;
 };
 
 }  // namespace onnxtrim

@@ -13,17 +13,6 @@ Graph body_of(Node node, std::string_view name) {
 
 Type type_of(Value value) { return value ? value->type : Type(); }
 
-// The type as seen from outside its graph, where that graph's own symbols mean nothing.
-Type exported(Value value, Node owner) {
-  Type type = type_of(value);
-  if (!type.shape) return type;
-  for (Dim& dim : *type.shape) {
-    dim = dim.resolved();
-    if (dim.scope() > owner->graph->depth) dim = Dim::unknown();
-  }
-  return type;
-}
-
 Type declared_element_type(Value input) {
   return input->declared ? Type{input->declared->kind, input->declared->element} : Type();
 }
@@ -66,6 +55,17 @@ Type stacked(Type item, int64_t axis, Dim count) {
 }
 
 }  // namespace
+
+// The type as seen from outside its graph, where that graph's own symbols mean nothing.
+Type Analysis::exported(Value value, Node owner) {
+  Type type = type_of(value);
+  if (!type.shape) return type;
+  for (Dim& dim : *type.shape) {
+    dim = dim.resolved();
+    if (dim.scope() > owner->graph->depth) dim = Dim::unknown();
+  }
+  return type;
+}
 
 void Analysis::infer_opaque_bodies(Node node) {
   for (const Graph body : node.subgraphs()) {

@@ -65,9 +65,10 @@ DeclaredDim declared_dim(Dim dim, ValueInfo style) {
   return {-1, style == ValueInfo::Symbolic && dim.is_known() ? dim.to_string() : ""};
 }
 
-void declare_inner(Value value, ValueInfo style) {
+void declare_inner(Value value, ValueInfo style, const Callees& callees) {
   // Behind such an operator, the file's word is all that the next tool has.
-  if (is_uninferable(value->producer) && value->declared) return;
+  const bool is_inferred_call = callees.of(value->producer) != nullptr && value.shape() != nullptr;
+  if (is_uninferable(value->producer) && value->declared && !is_inferred_call) return;
   const Type& type = value->type;
   std::string rest = value->declared ? std::move(value->declared->rest) : std::string();
   const bool is_typed =
@@ -129,7 +130,7 @@ std::vector<Type> input_types(Graph main, Algebra& algebra, bool trust_names) {
   return types;
 }
 
-void fall_back_on_declaration(Value output, Type& type) {
+void fall_back_on_declaration(Value output, Type& type, const Callees& callees) {
   const Node node = output->producer;
   const bool is_untyped = type.kind == TypeKind::Unknown || type.element == ElementType::Undefined;
   const Declaration* declared = is_untyped || is_uninferable(node) ? declaration_of(output) : nullptr;
@@ -137,6 +138,7 @@ void fall_back_on_declaration(Value output, Type& type) {
   if (type.kind == TypeKind::Unknown) type.kind = declared->kind;
   if (type.element == ElementType::Undefined) type.element = declared->element;
   if (type.shape || !declared->dims || !is_uninferable(node) || type.kind != TypeKind::Tensor) return;
+  if (callees.of(node) != nullptr) return;
   // All numbers after a dynamic input is what an annotation from before the model was made dynamic looks like.
   const auto is_number = [](const DeclaredDim& dim) { return dim.size >= 0; };
   const bool is_suspect =
@@ -147,10 +149,11 @@ void fall_back_on_declaration(Value output, Type& type) {
 }
 
 void declare_inferred_types(Model& model, ValueInfo style) {
+  const Callees callees(model);
   for (const Graph graph : graphs_within(model.graph)) {
     for (const Node node : graph.nodes()) {
       for (const Value output : node.outputs()) {
-        if (output) declare_inner(output, style);
+        if (output) declare_inner(output, style, callees);
       }
     }
     for (const Value value : live_initializers(graph)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/model.h"
+#include "onnx/calls.h"
 #include "onnxtrim/options.h"
 #include "symbolic/algebra.h"
 
@@ -11,7 +12,7 @@ namespace onnxtrim {
 std::vector<Type> input_types(Graph main, Algebra& algebra, bool trust_names);
 
 // Fills the gaps in the inferred type of a node's output, where its operator is one that we cannot infer.
-void fall_back_on_declaration(Value output, Type& type);
+void fall_back_on_declaration(Value output, Type& type, const Callees& callees);
 
 // Replaces the declarations of inner values by their inferred types, and mends those of outputs.
 void declare_inferred_types(Model& model, ValueInfo style);

@@ -74,7 +74,9 @@ void name_outputs(Model& model, Graph graph) {
 void turn_initializers_into_nodes(Model& model, Graph body) {
   const Node first = body->first;
   for (const Value value : std::exchange(body->initializers, {})) {
-    const Node constant = model.add_node(first, Op::Constant, {}, {{"value", value->stored}});
+    const Attribute data =
+        value->stored ? Attribute{"value", value->stored} : Attribute{"sparse_value", value->stored_sparse};
+    const Node constant = model.add_node(first, Op::Constant, {}, {data});
     Model::replace_uses(value, model.add_output(constant, 0, value->name));
   }
 }

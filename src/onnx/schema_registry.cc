@@ -57,6 +57,11 @@ bool is_standard_op(std::string_view domain, std::string_view op_type, int64_t v
   return find_entry(domain, op_type, version) != nullptr;
 }
 
+int last_change_of(std::string_view domain, std::string_view op_type, int64_t version) {
+  const IndexEntry* entry = find_entry(domain, op_type, version);
+  return entry != nullptr ? entry->since : 0;
+}
+
 const proto::OpSchema* SchemaRegistry::GetSchema(const std::string& op_type, int version,
                                                  const std::string& domain) const {
   const IndexEntry* entry = find_entry(domain, op_type, version);

@@ -11,6 +11,8 @@ namespace onnxtrim {
 
 // Whether ONNX defines this operator at this version of its domain. It builds no schema.
 bool is_standard_op(std::string_view domain, std::string_view op_type, int64_t version);
+// The version that gave it the form that it has in this one, or 0.
+int last_change_of(std::string_view domain, std::string_view op_type, int64_t version);
 
 // ONNX's operator schemas for one run, each built when first needed.
 class Schemas {

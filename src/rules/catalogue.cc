@@ -57,6 +57,9 @@ std::vector<RuleFamily> rule_families() {
 
       // Control flow.
       {"Branches", control_flow_rules()},
+      {"Loops", loop_rules()},
+      {"Sequences and optionals", sequence_rules()},
+      {"Unused outputs, functions and imports", tidying_rules()},
   };
 }
 

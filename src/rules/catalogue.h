@@ -9,6 +9,10 @@
 
 namespace onnxtrim {
 
+// Steps that the pipeline takes by itself.
+constexpr std::string_view kDropUnusedFunction = "drop_unused_function";
+constexpr std::string_view kDropUnusedOpset = "drop_unused_opset";
+
 struct RuleFamily {
   std::string_view title;
   std::span<const Rule> rules;

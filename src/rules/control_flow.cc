@@ -1,10 +1,12 @@
 // If, and what its branches hand out.
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
+#include "base/hash.h"
 #include "ir/writable.h"
 #include "ops/contents.h"
-#include "rewrite/emit.h"
+#include "rules/bodies.h"
 #include "rules/families.h"
 
 namespace onnxtrim {
@@ -18,9 +20,17 @@ Graph branch_of(Node node, bool condition) {
   return fits ? *branch : Graph();
 }
 
+// The condition is constant, or an If around this one has tested it.
 Graph taken_branch(Node node) {
-  const auto condition = node.is(Op::If) ? single_int(node.input(0)) : std::nullopt;
-  return condition ? branch_of(node, *condition != 0) : Graph();
+  if (!node.is(Op::If)) return {};
+  if (const auto condition = single_int(node.input(0))) return branch_of(node, *condition != 0);
+  for (Graph graph = node->graph; graph->owner; graph = graph.parent()) {
+    if (!graph->owner.is(Op::If) || graph->owner.input(0) != node.input(0)) continue;
+    for (const bool condition : {true, false}) {
+      if (graph == branch_of(graph->owner, condition)) return branch_of(node, condition);
+    }
+  }
+  return {};
 }
 
 // Moves the branch's contents before the anchor. Decided Ifs within it are opened on the way, so a node moves once.
@@ -53,6 +63,93 @@ Outcome inline_decided_if(Rewriter& rw, Node node) {
   return rw.replace(node, branch.outputs());
 }
 
+Outcome swap_negated_branches(Rewriter& rw, Node node) {
+  const Value condition = node.input(0).producer(Op::Not).input(0);
+  const Graph if_true = branch_of(node, true), if_false = branch_of(node, false);
+  if (!condition || !if_true || !if_false) return kNoMatch;
+  return rw.modify(node, {condition}, {{"else_branch", if_true}, {"then_branch", if_false}});
+}
+
+Outcome drop_unread_if_output(Rewriter& rw, Node node) {
+  const Selection unread = unread_outputs(node);
+  const Graph if_true = branch_of(node, true), if_false = branch_of(node, false);
+  if (!if_true || !if_false || std::ranges::count(unread, true) == 0 || std::ranges::count(unread, false) == 0)
+    return kNoMatch;
+  remove_outputs(node, unread);
+  remove_results(rw, if_true, unread);
+  remove_results(rw, if_false, unread);
+  return Outcome::Changed;
+}
+
+Outcome bypass_if_for_equal_results(Rewriter& rw, Node node) {
+  const Graph if_true = branch_of(node, true), if_false = branch_of(node, false);
+  if (!if_true || !if_false) return kNoMatch;
+  std::vector<std::pair<Value, Value>> pairs;
+  for (const Value output : node.outputs()) {
+    if (!output.is_used()) continue;
+    const Value one = if_true.outputs()[output->index], other = if_false.outputs()[output->index];
+    if (one == other) {
+      pairs.emplace_back(output, one);
+    } else if (one.is_constant() && other.is_constant() && one.constant() == other.constant()) {
+      pairs.emplace_back(output, rw.constant(one.constant()));
+    }
+  }
+  return pairs.empty() ? kNoMatch : rw.replace_values(pairs);
+}
+
+// For each node, a number that it shares with those in other branches that compute the same from outer values.
+std::vector<std::pair<uint64_t, Node>> hash_computations(Graph branch) {
+  std::vector<std::pair<uint64_t, Node>> hashed;
+  std::unordered_map<uint32_t, uint64_t> results;
+  for (const Node node : branch.nodes()) {
+    auto hash = static_cast<uint64_t>(node.op());
+    for (const Value input : node.inputs()) {
+      if (!input) continue;
+      const auto result = results.find(input->id);
+      hash = hash_mix(hash, result != results.end() ? result->second : input->id);
+    }
+    for (const Value output : node.outputs()) {
+      if (output) results.emplace(output->id, hash_mix(hash, output->index));
+    }
+    hashed.emplace_back(hash, node);
+  }
+  return hashed;
+}
+
+bool computes_the_same(Node a, Node b) {
+  const auto both_or_neither = [](Value x, Value y) { return !x == !y; };
+  return a.inputs() == b.inputs() && same_operation(a, b) &&
+         std::ranges::equal(a.outputs(), b.outputs(), both_or_neither);
+}
+
+// Such a node runs whatever the condition is, so it may even be one that can fail.
+// Equal branches are emptied this way, and the If then goes.
+Outcome hoist_node_of_both_branches(Rewriter& rw, Node node) {
+  constexpr int kMostCandidates = 16;
+  const Graph if_true = branch_of(node, true), if_false = branch_of(node, false);
+  if (!if_true || !if_false) return kNoMatch;
+  std::unordered_map<uint64_t, std::vector<Node>> others;
+  for (const auto& [hash, other] : hash_computations(if_false)) {
+    if (others[hash].size() < kMostCandidates) others[hash].push_back(other);
+  }
+  Outcome outcome = kNoMatch;
+  for (const auto& [hash, inner] : hash_computations(if_true)) {
+    const auto candidates = others.find(hash);
+    if (candidates == others.end() || !is_independent_of_body(inner)) continue;
+    const auto twin = std::ranges::find_if(candidates->second, [one = inner](Node other) {
+      return !other->erased && computes_the_same(one, other) && is_independent_of_body(other);
+    });
+    if (twin == candidates->second.end()) continue;
+    hoist(rw, inner);
+    for (const Value output : inner.outputs()) {
+      if (output) Model::replace_uses(twin->output(output->index), output);
+    }
+    rw.erase(*twin);
+    outcome = Outcome::Changed;
+  }
+  return outcome;
+}
+
 constexpr auto kRules = std::to_array<Rule>({
     {"inline_decided_if",
      {Op::If},
@@ -60,6 +157,14 @@ constexpr auto kRules = std::to_array<Rule>({
      "If with a known condition -> that branch",
      0,
      "eliminate_if_with_const_cond"},
+    {"swap_negated_branches", {Op::If}, swap_negated_branches, "If(Not(c), a, b) -> If(c, b, a)"},
+    {"drop_unread_if_output", {Op::If}, drop_unread_if_output, "an output of If that nothing reads -> nothing"},
+    {"bypass_if_for_equal_results", {Op::If}, bypass_if_for_equal_results, "If(c, x, x) -> x, for each output"},
+    {"hoist_node_of_both_branches",
+     {Op::If},
+     hoist_node_of_both_branches,
+     "a node in both branches of an If -> one before it",
+     kLate},
 });
 
 }  // namespace

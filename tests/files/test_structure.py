@@ -147,7 +147,7 @@ def test_versions_from_the_future_are_left_alone():
     model = model_of([helper.make_node("Identity", ["x"], ["t"]), helper.make_node("Novel", ["t"], ["y"])])
     model.ir_version = model.opset_import[0].version = 99
     result = simplified(model)
-    assert (result.ir_version, result.opset_import) == (99, model.opset_import)
+    assert (result.ir_version, result.opset_import) == (99, model.opset_import[:1])
     assert [node.op_type for node in result.graph.node] == ["Identity", "Novel"]
 
 

@@ -8,7 +8,7 @@ from onnxtrim import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from onnxtrim._api import ModelSummary, Report, simplify, simplify_with_report
+    from onnxtrim._api import ModelSummary, Report, Rule, list_rules, simplify, simplify_with_report
     from onnxtrim._errors import Error, FileError, InternalError, InvalidModelError, InvalidOptionError
 else:
 
@@ -29,6 +29,8 @@ __all__ = [
     "InvalidOptionError",
     "ModelSummary",
     "Report",
+    "Rule",
+    "list_rules",
     "main",
     "simplify",
     "simplify_with_report",

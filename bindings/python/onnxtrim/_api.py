@@ -1,4 +1,4 @@
-"""simplify() and its report."""
+"""simplify(), its report and its rules."""
 
 import os
 import warnings
@@ -33,6 +33,24 @@ class Report:
     after: ModelSummary
     rules_fired: dict[str, int]
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rewrite. Its tier is "default", "aggressive" or "by name"; `exact` turns off those that round."""
+
+    name: str
+    family: str
+    tier: str
+    summary: str
+    onnxsim_names: list[str]
+    rounds: bool
+    fuses_op: bool
+
+
+def list_rules() -> list[Rule]:
+    """Every rule, family by family."""
+    return [Rule(*fields) for fields in _core.rules()]
 
 
 def _names(names: Iterable[str] | None) -> list[str]:

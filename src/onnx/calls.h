@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "ir/model.h"
+
+// Calls of a model's own functions.
+namespace onnxtrim {
+
+// Valid until the model's list of functions changes.
+class Callees {
+ public:
+  explicit Callees(const Model& model);
+  // Null unless the node is a call.
+  const Function* of(Node node) const;
+
+ private:
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const Function*> functions_;
+};
+
+struct Expansion {
+  std::vector<Node> nodes;     // With those in subgraphs.
+  std::vector<Value> outputs;  // Null where the function hands on an omitted input.
+};
+
+// Copies the body of a call's function, with the call's attributes and the function's defaults filled in.
+// The copies read `arguments` and go before a node of `target`. Calls among them stay calls.
+Expansion expand_call(const Callees& callees, Node call, std::span<const Value> arguments, Model& target, Node before);
+
+// Whether there may be nodes that we only carry: in training steps, or in a function's default for an attribute.
+bool has_hidden_nodes(const Model& model);
+
+}  // namespace onnxtrim

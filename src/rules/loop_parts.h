@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/model.h"
+
+namespace onnxtrim {
+
+// A well-formed Loop or Scan. Its outputs are the carried values, then the scan outputs.
+struct LoopParts {
+  Node node;
+  Graph body;
+  size_t carried = 0;
+  size_t first_input = 0;   // Of the carried values, in the node and in the body.
+  size_t first_result = 0;  // Of the body's outputs that become the node's.
+
+  Value initial(size_t index) const { return node.input(first_input + index); }
+  Value parameter(size_t index) const { return body->inputs[first_input + index]; }
+  Value result(size_t index) const { return body.outputs()[first_result + index]; }
+};
+
+// Nothing for other nodes, and when annotations name the body's values or it carries an optional.
+std::optional<LoopParts> loop_parts(Node node);
+
+bool provably_runs_once_or_more(const LoopParts& loop);
+
+}  // namespace onnxtrim

@@ -1,0 +1,35 @@
+// What a model declares and does not use.
+#include <algorithm>
+#include <array>
+
+#include "rewrite/rewriter.h"
+#include "rules/catalogue.h"
+#include "rules/families.h"
+
+namespace onnxtrim {
+namespace {
+
+// All of them or none, as converters know few of the forms in between.
+Outcome omit_unread_outputs(Rewriter& rw, Node node) {
+  const bool is_rare_with_options = node.op_type() == "Unique" || node.op_type() == "SoftmaxCrossEntropyLoss";
+  if (node.outputs().size() < 2 || (node.is(Op::Rare) && !is_rare_with_options)) return kNoMatch;
+  if (!node.output().is_used() || std::ranges::count_if(node.outputs(), &Value::is_used) > 1) return kNoMatch;
+  node->outputs.resize(1);
+  rw.adopt(node);
+  return Outcome::Changed;
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"omit_unread_outputs",
+     {Op::MaxPool, Op::Dropout, Op::LayerNormalization, Op::RNN, Op::GRU, Op::LSTM, Op::Rare},
+     omit_unread_outputs,
+     "optional outputs that nothing reads -> omitted"},
+    {kDropUnusedFunction, {}, nullptr, "a function that nothing calls -> nothing"},
+    {kDropUnusedOpset, {}, nullptr, "the import of a domain that no node is in -> nothing"},
+});
+
+}  // namespace
+
+std::span<const Rule> tidying_rules() { return kRules; }
+
+}  // namespace onnxtrim

@@ -1,0 +1,106 @@
+"""The options that decide which inputs, outputs and weights a model keeps."""
+
+import numpy as np
+import pytest
+
+import onnxtrim
+from tests.harness.runtime import Session
+from tests.harness.text_models import operators, simplified, text_model
+
+TWO_OUTPUTS = "g (float[2] x, float[2] w) => (float[2] y, float[2] z) { t = Sin (x)  y = Cos (t)  z = Add (t, w) }"
+
+
+def with_listed(names, ir_version=10):
+    """Three weights that fold into one, of which these are also inputs."""
+    inputs = "".join(f", float[2] {name}" for name in names)
+    text = f"""g (float[2] x{inputs}) => (float[2] y)
+        <float[2] a = {{1, 2}}, float[2] b = {{3, 4}}, float[2] c = {{5, 6}}> {{
+        s = Add (b, c)  t = Pow (a, s)  y = Mul (x, t) }}"""
+    return text_model(text, ir_version=ir_version)
+
+
+def names(values):
+    return [value.name for value in values]
+
+
+def test_an_unused_output_goes_with_what_only_it_needs():
+    result, _ = onnxtrim.simplify(text_model(TWO_OUTPUTS), unused_output=["z"])
+    assert operators(result.graph) == ["Sin", "Cos"]
+    assert (names(result.graph.input), names(result.graph.output)) == (["x", "w"], ["y"])
+
+
+def test_an_unused_output_may_still_be_read():
+    model = text_model("g (float[2] x) => (float[2] t, float[2] y) { t = Sin (x)  y = Cos (t) }")
+    result, _ = onnxtrim.simplify(model, unused_output="t")
+    assert (operators(result.graph), names(result.graph.output)) == (["Sin", "Cos"], ["y"])
+
+
+@pytest.mark.parametrize(("outputs", "complaint"), [(["t"], "no output 't'.*'y', 'z'"), (["y", "z"], "with none")])
+def test_bad_unused_outputs(outputs, complaint):
+    with pytest.raises(onnxtrim.InvalidOptionError, match=complaint):
+        onnxtrim.simplify(text_model(TWO_OUTPUTS), unused_output=outputs)
+
+
+@pytest.mark.parametrize("listed", ["", "abc"])
+def test_initializers_that_are_no_constants_stay_as_they_are(listed):
+    model = with_listed(listed)
+    result = simplified(model, initializers_as_constants=False)
+    assert operators(result.graph) == operators(model.graph)
+    assert names(result.graph.initializer) == ["a", "b", "c"]
+    assert names(result.graph.input) == names(model.graph.input)
+
+
+def test_initializers_of_a_branch_are_no_constants_either():
+    model = text_model("""g (float[2] x) => (float[2] y) {
+        c = Constant <value = bool {1}> ()
+        y = If (c) <then_branch = p () => (float[2] r) <float[2] one = {1, 1}> { r = Mul (x, one) },
+                    else_branch = q () => (float[2] r) { r = Sin (x) }> }""")
+    result = simplified(model, initializers_as_constants=False)
+    assert (operators(result.graph), names(result.graph.initializer)) == (["Mul"], ["one"])
+
+
+@pytest.mark.parametrize(
+    ("listed", "ir_version", "options", "inputs"),
+    [
+        ("abc", 10, {}, "x"),
+        ("abc", 3, {}, "x"),
+        ("abc", 10, {"mutable_initializer": True}, "xabc"),
+        ("abc", 3, {"mutable_initializer": True}, "xabc"),
+        ("a", 10, {}, "xa"),
+        ("a", 10, {"freeze_initializers": True}, "x"),
+    ],
+)
+def test_which_listed_initializers_stay_inputs(listed, ir_version, options, inputs):
+    result = simplified(with_listed(listed, ir_version), **options)
+    assert names(result.graph.input) == list(inputs)
+    assert (operators(result.graph) == ["Mul"]) == (inputs == "x")
+
+
+def test_an_optional_input_survives_becoming_the_only_initializer():
+    model = text_model("""g (float[2] x, float[2] a) => (float[2] y) <float[2] a = {1, 2}, float one = {1}> {
+        t = Mul (x, one)  y = Add (t, a) }""")
+    once = simplified(model)
+    assert names(once.graph.initializer) == ["a"]
+    twice, _ = onnxtrim.simplify(once)
+    feeds = {"x": np.ones(2, "float32"), "a": np.array([7, 8], "float32")}
+    assert Session(twice).run(feeds)[0].tolist() == [8, 9]
+    frozen, _ = onnxtrim.simplify(once, freeze_initializers=True)
+    assert (names(frozen.graph.input), list(frozen.metadata_props)) == (["x"], [])
+
+
+@pytest.mark.parametrize("options", [{"mutable_initializer": True}, {"initializers_as_constants": False}])
+def test_an_optional_input_survives_a_first_run_with_other_options(options):
+    model = text_model("""g (float[2] x, float[2] a) => (float[2] y) <float[2] a = {1, 2}, float unread = {1}> {
+        y = Add (x, a) }""")
+    once = simplified(model, **options)
+    assert names(onnxtrim.simplify(once)[0].graph.input) == ["x", "a"]
+
+
+def test_a_model_without_optional_inputs_gets_no_metadata():
+    assert not simplified(with_listed("abc")).metadata_props
+    assert not simplified(with_listed("abc"), mutable_initializer=True).metadata_props
+
+
+def test_the_two_policies_exclude_each_other():
+    with pytest.raises(onnxtrim.InvalidOptionError):
+        onnxtrim.simplify(with_listed("a"), mutable_initializer=True, freeze_initializers=True)
