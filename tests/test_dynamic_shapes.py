@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import onnxtrim
-from tests.files.command import run_onnxtrim
+from tests.files.command import refuse
 
 HEADER = '<ir_version: 10, opset_import: ["" : 17, "com.microsoft" : 1, "my" : 1]>\n'
 CACHE = """g (float[batch, past, 4] cache, float[batch, seq, 4] x) => (float[batch, total, 4] y) {
@@ -64,7 +64,9 @@ def test_a_stale_output_shape_is_mended():
 
 @pytest.mark.parametrize(("declared", "shape_nodes"), [("float[N, 5]", 0), ("float[1, 5]", 1)])
 def test_annotations_count_behind_an_unknown_operator_unless_they_look_stale(declared, shape_nodes):
-    model = simplified(f"g (float[N, 3] x) => (int64[1] y) <{declared} t> {{ t = my.Op (x)  y = Shape <start = 1> (t) }}")
+    model = simplified(
+        f"g (float[N, 3] x) => (int64[1] y) <{declared} t> {{ t = my.Op (x)  y = Shape <start = 1> (t) }}"
+    )
     assert operators(model)["Shape"] == shape_nodes
 
 
@@ -147,9 +149,7 @@ def test_an_entry_below_one_leaves_that_dim_dynamic():
         (["--set-dim", "length=1"], "no input has a dim 'length'; the named dims are 'batch', 'past', 'seq'"),
     ],
 )
-def test_a_wrong_pin_is_refused(tmp_path, flags, message):
-    onnx.save(parse(CACHE), tmp_path / "in.onnx")
-    done = run_onnxtrim(tmp_path / "in.onnx", tmp_path / "out.onnx", *flags)
-    assert done.returncode != 0
-    assert message in done.stderr
-    assert not (tmp_path / "out.onnx").exists()
+def test_a_wrong_pin_is_refused(tmp_path, monkeypatch, flags, message):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(parse(CACHE), "in.onnx")
+    assert message in refuse("in.onnx", "out.onnx", *flags)

@@ -79,7 +79,7 @@ def test_the_threshold_moves_the_limits(threshold, left):
         "big = ConstantOfShape <value = float[1] {1}> (huge)  y = ReduceSum <keepdims = 0> (big)",
         "big = Range (zero, far, one)  f = Cast <to = 1> (big)  y = ReduceMax <keepdims = 0> (f)",
         "m = ConstantOfShape <value = float[1] {1}> (square)  p = MatMul (m, m)  y = ReduceSum <keepdims = 0> (p)",
-        "m = ConstantOfShape <value = float[1] {1}> (wide)  y = Einsum <equation = \"ab,cd,ef->\"> (m, m, m)",
+        'm = ConstantOfShape <value = float[1] {1}> (wide)  y = Einsum <equation = "ab,cd,ef->"> (m, m, m)',
     ],
 )
 def test_a_tiny_file_cannot_ask_for_unbounded_work(nodes):

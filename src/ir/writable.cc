@@ -64,7 +64,9 @@ void name_outputs(Model& model, Graph graph) {
     }
     value->name = name;
     by_name.emplace(name, value);
+    const Value former = graph.outputs()[slot];
     Model::set_input(graph->results, slot, value);
+    if (former->origin == Origin::Initializer && !former.is_used()) former->stored = {};
   }
   for (const Value output : graph.outputs()) {
     if (output->origin != Origin::Input) output->declared.reset();

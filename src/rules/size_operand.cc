@@ -73,6 +73,14 @@ Outcome use_even_split(Rewriter& rw, Node node) {
   return rw.modify(node, {node.input(0)}, with_attribute(node->attributes, {"num_outputs", std::ssize(*sizes)}));
 }
 
+// Before opset 11, ONNX's own inference misreads unsorted axes, and would contradict the shapes that we write.
+Outcome sort_squeeze_axes(Rewriter& rw, Node node) {
+  Ints axes = node.ints_attribute("axes");
+  if (rw.opset() >= 11 || std::ranges::is_sorted(axes)) return kNoMatch;
+  std::ranges::sort(axes);
+  return rw.modify(node, node.inputs(), with_attribute(node->attributes, {"axes", axes}));
+}
+
 constexpr auto kRules = std::to_array<Rule>({
     {"use_constant_reshape_target",
      {Op::Reshape},
@@ -91,6 +99,7 @@ constexpr auto kRules = std::to_array<Rule>({
      use_constant_resize_scales,
      "Resize to k * dims -> Resize by constant scales",
      kFolds},
+    {"sort_squeeze_axes", {Op::Squeeze}, sort_squeeze_axes, "Squeeze with unsorted axes, before opset 11 -> sorted"},
     {"use_even_split", {Op::Split}, use_even_split, "Split by computed equal sizes -> even Split", kFolds},
 });
 

@@ -38,7 +38,8 @@ std::string term_text(const Term& term) {
 std::string Dim::to_string() const {
   if (terms_ == nullptr) return known_ ? fmt::format("{}", offset_) : "?";
   std::vector<Term> terms = terms_->terms;
-  std::ranges::stable_partition(terms, [](const Term& term) { return term.coefficient > 0; });
+  std::ranges::stable_sort(
+      terms, {}, [](const Term& term) { return std::pair(term.coefficient < 0, term_text({term.factors, 1})); });
   std::string text = terms[0].coefficient < 0 ? "-" : "";
   for (const Term& term : terms) {
     if (&term != terms.data()) text += term.coefficient < 0 ? " - " : " + ";

@@ -163,7 +163,7 @@ TEST(Algebra, EqualFormulasAreOneObject) {
   EXPECT_EQ(floor_div(floor_div(w.a + 1, 2) + 1, 2), floor_div(w.a + 3, 4));
   EXPECT_EQ(exact_div(w.a * w.b * 6 + w.a * 6, w.b * 2 + 2), w.a * 3);
   EXPECT_EQ(min(w.a, w.a + w.b), w.a);
-  EXPECT_EQ((w.a + w.b * 2 - 1).to_string(), "2*b + a - 1");
+  EXPECT_EQ((w.a + w.b * 2 - 1).to_string(), "a + 2*b - 1");
 }
 
 TEST(Algebra, TruncationNeedsASign) {
