@@ -32,28 +32,48 @@ bool pays(const ViewCost& now, const ViewCost& before, size_t length) {
   return now != before || (now.nodes == 1 && length > 1);
 }
 
-// views(x) -> the cheapest views that do the same
-// Needs: known shapes, and no more nodes, copies or computed targets than those that die.
-template <Chain kKind>
-Outcome merge_chain(Rewriter& rw, Node node) {
-  if (!is_view(node.input(0).producer()) && (!node.is(Op::Reshape) || node.input(1).is_constant())) return kNoMatch;
+struct Merge {
+  ViewPlan plan;
+  Value source;
+  size_t length = 0;
+};
+
+// Of the chains of this kind that end in the node, the longest that saves the most.
+std::optional<Merge> best_merge(Node node, Chain kind) {
+  if (!is_view(node.input(0).producer()) && (!node.is(Op::Reshape) || node.input(1).is_constant())) return std::nullopt;
   const std::vector<Node> whole = view_chain(node, false);
   const size_t unshared = view_chain(node, true).size();
-  std::optional<ViewPlan> best;
-  Value source;
+  std::optional<Merge> best;
   int most_saved = 0;
   for (size_t length = 1; length <= whole.size(); ++length) {
     const auto chain = std::span(whole).first(length);
-    if (kind_of(chain) != kKind || (length == 1 && !node.is(Op::Reshape))) continue;
-    auto plan = ViewPlan::make(view_of(chain), {chain});
+    if (kind_of(chain) != kind || (length == 1 && !node.is(Op::Reshape))) continue;
+    const auto plan = ViewPlan::make(view_of(chain), {chain});
     if (!plan) continue;
     const ViewCost before = cost_of(chain.first(std::min(length, unshared)));
     if (!pays(plan->cost(), before, length) || before.nodes - plan->cost().nodes < most_saved) continue;
     most_saved = before.nodes - plan->cost().nodes;
-    best = std::move(plan);
-    source = chain.back().input(0);
+    best = {*plan, chain.back().input(0), length};
   }
-  return best ? rw.replace(node, best->emit(rw, source)) : kNoMatch;
+  return best;
+}
+
+// Merging the start of a chain could drop the Transpose whose rank the whole chain needs.
+bool is_part_of_longer_merge(Node node, size_t length) {
+  for (Node next = node.output().single_reader(); is_view(next) && ++length <= kLongestViewChain;
+       next = next.output().single_reader()) {
+    if (const auto merge = best_merge(next, Chain::Mixed); merge && merge->length >= length) return true;
+  }
+  return false;
+}
+
+// views(x) -> the cheapest views that do the same
+// Needs: known shapes, and no more nodes, copies or computed targets than those that die.
+template <Chain kKind>
+Outcome merge_chain(Rewriter& rw, Node node) {
+  const auto merge = best_merge(node, kKind);
+  if (!merge || (kKind == Chain::Mixed && is_part_of_longer_merge(node, merge->length))) return kNoMatch;
+  return rw.replace(node, merge->plan.emit(rw, merge->source));
 }
 
 // Two perms compose whatever the shapes.

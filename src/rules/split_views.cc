@@ -62,8 +62,8 @@ std::optional<Cut> find_cut(Node node) {
     if (!value.is_used() || value.rank() < 0 || !provably_equal(*value.shape(), *values[0].shape()))
       return std::nullopt;
     Piece& piece = cut.pieces.emplace_back(Piece{value, {}, View(*value.shape())});
-    for (Node next = value.single_reader();
-         is_view(next) && next.input(0) == piece.end() && next->graph == node->graph && piece.views.size() < 4;
+    for (Node next = value.single_reader(); is_view(next) && next.input(0) == piece.end() &&
+                                            next->graph == node->graph && piece.views.size() < kLongestViewChain;
          next = piece.end().single_reader()) {
       piece.views.insert(piece.views.begin(), next);
       piece.view = piece.view.then(View(next));

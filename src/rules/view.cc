@@ -122,9 +122,8 @@ Ints inverse_of(const Ints& perm) {
 }
 
 std::vector<Node> view_chain(Node last, bool unshared) {
-  constexpr size_t kLongestChain = 6;
   std::vector<Node> chain;
-  for (Node node = last; is_view(node) && node.input(0) && chain.size() < kLongestChain;) {
+  for (Node node = last; is_view(node) && node.input(0) && chain.size() < kLongestViewChain;) {
     chain.push_back(node);
     if (unshared && !node.input(0).has_single_use()) break;
     node = node.input(0).producer();

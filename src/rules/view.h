@@ -47,6 +47,7 @@ inline bool is_one(Dim dim) { return provably_equal(dim, 1); }
 inline Dim count_before(const Shape& shape, int64_t axis) { return product(std::span(shape).first(axis)); }
 Ints inverse_of(const Ints& perm);
 
+constexpr size_t kLongestViewChain = 6;
 // The views that end in this node, last first, as far as rules look. With `unshared`, only those that would die with
 // it.
 std::vector<Node> view_chain(Node last, bool unshared);

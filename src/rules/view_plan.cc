@@ -162,12 +162,12 @@ std::optional<ViewPlan> ViewPlan::make(const View& view, const ViewMeans& means)
     if (plan.cost_.computed_targets == 0) return plan;
     best = plan;
   }
+  // Reshape then Transpose comes first, as that is how attention's heads are known to runtimes.
+  if (const auto back = view.moves_elements() ? source_permutation(view.inverse()) : std::nullopt)
+    consider(around_transpose(view, permuted(view.result(), *back), inverse_of(*back), means));
   if (const auto perm = source_permutation(view); perm && !std::ranges::is_sorted(*perm))
     consider(around_transpose(view, view.source(), *perm, means));
-  if (!view.moves_elements() || (best && best->cost_.nodes == 1)) return best;
-  if (const auto back = source_permutation(view.inverse()))
-    consider(around_transpose(view, permuted(view.result(), *back), inverse_of(*back), means));
-  if (!best) consider(around_transpose(view, view.factors(), view.order(), means));
+  if (!best && view.moves_elements()) consider(around_transpose(view, view.factors(), view.order(), means));
   return best;
 }
 
