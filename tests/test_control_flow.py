@@ -4,7 +4,7 @@ import pytest
 
 import onnxtrim
 from tests.harness.inference import check_inferred_shapes
-from tests.harness.text_models import edge_feeds, inferred_dims, operators, text_model
+from tests.harness.text_models import edge_feeds, inferred_dims, operators, simplified, text_model
 
 
 def branches(condition, then, otherwise):
@@ -70,3 +70,9 @@ def test_nested_constant_loops_do_not_explode():
     model = text_model(f"g () => (int64 b12) <int64 trips = {{50}}, bool yes = {{1}}, int64 a12 = {{0}}> {{ {body} }}")
     report = onnxtrim.simplify_with_report(model)[1]
     assert sum(report.after.operators.values()) <= sum(report.before.operators.values())
+
+
+def test_a_constant_that_only_a_branch_hands_out_is_stored_once():
+    nodes = branches("c", "r = Identity (k)", "r = Cos (x)")
+    result = simplified(text_model(f"g (float[2] x, bool c) => (float[2] t) <float[2] k = {{1, 2}}> {{ {nodes} }}"))
+    assert not result.graph.initializer

@@ -19,6 +19,12 @@ void remove_outputs(Node node, const Selection& selection) {
   }
 }
 
+void set_result(Graph body, size_t slot, Value value) {
+  Model::set_input(body->results, slot, value);
+  body->output_info.resize(body.outputs().size());
+  body->output_info[slot] = {value->name, {TypeKind::Tensor, value.element_type()}};
+}
+
 void remove_results(Rewriter& rw, Graph body, const Selection& selection, size_t offset) {
   const Values before = body.outputs();
   Model::set_inputs(body->results, without_selected(before, selection, offset));

@@ -23,6 +23,8 @@ std::vector<T> without_selected(const std::vector<T>& items, const Selection& se
 Selection unread_outputs(Node node);
 // Later outputs move up.
 void remove_outputs(Node node, const Selection& selection);
+// Makes a tensor that is no output of the body yet its output at this slot, which may be the next free one.
+void set_result(Graph body, size_t slot, Value value);
 // With what only they needed.
 void remove_results(Rewriter& rw, Graph body, const Selection& selection, size_t offset = 0);
 

@@ -1,6 +1,7 @@
 // If, and what its branches hand out.
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/hash.h"
@@ -150,6 +151,81 @@ Outcome hoist_node_of_both_branches(Rewriter& rw, Node node) {
   return outcome;
 }
 
+// Runtimes fuse other operators with what comes before them.
+constexpr OpSet kSinkable({Op::Concat, Op::Gather, Op::Slice, Op::Transpose}, kReshapes | kReduces);
+
+// A value that the branch computes and could hand out without an Identity.
+bool can_become_result(Value value, Graph branch) {
+  constexpr size_t kMostReaders = 16;
+  const auto is_result = [](const Use& use) { return use.node.is(Op::Boundary); };
+  return value.producer() && value->graph == branch && !value.is_constant() && !value->contents.elements &&
+         !has_trait(value.producer().op(), kQuantizes) && value->uses.size() <= kMostReaders &&
+         std::ranges::none_of(value->uses, is_result);
+}
+
+// Some converters need both branches to give one shape.
+bool look_alike(Value a, Value b) {
+  const auto alike = [](Dim x, Dim y) { return x.constant() == y.constant(); };
+  return a.shape() != nullptr && b.shape() != nullptr && is_computable(a.element_type()) &&
+         a.element_type() == b.element_type() && std::ranges::equal(*a.shape(), *b.shape(), alike);
+}
+
+// The slots in which two nodes that end their branches differ. None unless they could be one node after the If.
+std::vector<size_t> differing_operands(Node one, Node other) {
+  constexpr size_t kMostOperands = 8;
+  if (!kSinkable.contains(one.op()) || !other || !same_operation(one, other) || one.inputs().size() > kMostOperands ||
+      one.inputs().size() != other.inputs().size() || one.outputs().size() != 1 || other.outputs().size() != 1)
+    return {};
+  std::vector<size_t> slots;
+  for (size_t slot = 0; slot < one.inputs().size(); ++slot) {
+    const Value a = one.input(slot), b = other.input(slot);
+    if (a == b) continue;
+    if (!can_become_result(a, one->graph) || !can_become_result(b, other->graph) || !look_alike(a, b) ||
+        std::ranges::count(one.inputs(), a) > 1 || std::ranges::count(other.inputs(), b) > 1)
+      return {};
+    slots.push_back(slot);
+  }
+  return slots;
+}
+
+// Returns the node that now gives this output's value after the If, which hands out its operands instead.
+Node sink_last_node(Rewriter& rw, Node node, size_t index) {
+  const std::array branches = {branch_of(node, true), branch_of(node, false)};
+  const auto last_node = [&](Graph branch) {
+    const Value result = branch.outputs()[index];
+    return result.has_single_use() && result->graph == branch ? result.producer() : Node();
+  };
+  const std::array last = {last_node(branches[0]), last_node(branches[1])};
+  const Value output = node.output(index);
+  const std::vector<size_t> slots = output.is_used() ? differing_operands(last[0], last[1]) : std::vector<size_t>();
+  for (const size_t slot : slots) {
+    const size_t position = slot == slots[0] ? index : node.outputs().size();
+    for (size_t side = 0; side < branches.size(); ++side) set_result(branches[side], position, last[side].input(slot));
+    Model::set_input(last[0], slot, rw.model().add_output(node, position));
+  }
+  if (slots.empty()) return {};
+  Model::erase_node(last[1]);
+  Model::move_node(last[0], node->next);
+  const Value result = last[0].output();
+  result->name = output->name;
+  result->type = output->type;
+  result->contents = output->contents;
+  Model::replace_uses(output, result);
+  return last[0];
+}
+
+Outcome sink_node_of_both_branches(Rewriter& rw, Node node) {
+  if (!branch_of(node, true) || !branch_of(node, false)) return kNoMatch;
+  std::vector<Node> sunk;
+  for (size_t index = 0; index < node.outputs().size(); ++index) {
+    while (const Node last = sink_last_node(rw, node, index)) sunk.push_back(last);
+  }
+  if (sunk.empty()) return kNoMatch;
+  rw.adopt(node);
+  for (const Node last : std::views::reverse(sunk)) rw.adopt(last);
+  return Outcome::Changed;
+}
+
 constexpr auto kRules = std::to_array<Rule>({
     {"inline_decided_if",
      {Op::If},
@@ -164,6 +240,11 @@ constexpr auto kRules = std::to_array<Rule>({
      {Op::If},
      hoist_node_of_both_branches,
      "a node in both branches of an If -> one before it",
+     kLate},
+    {"sink_node_of_both_branches",
+     {Op::If},
+     sink_node_of_both_branches,
+     "a view or reduction that ends both branches of an If -> one after it",
      kLate},
 });
 
