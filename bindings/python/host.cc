@@ -6,6 +6,8 @@
 
 #include <utility>
 
+#include "base/fail.h"
+
 namespace onnxtrim {
 namespace {
 
@@ -23,17 +25,10 @@ std::string from_bytes(nb::handle object) {
   return {bytes.c_str(), bytes.size()};
 }
 
-// A tensor crosses as the tuple that _runtime.RawTensor describes.
 nb::tuple to_python(const HostTensor& tensor) {
   nb::list strings;
   for (const std::string& text : tensor.strings) strings.append(to_bytes(text));
   return nb::make_tuple(tensor.element_type, tensor.dims, to_bytes(tensor.bytes), strings);
-}
-
-HostTensor from_python(nb::handle tuple) {
-  HostTensor tensor{nb::cast<int32_t>(tuple[0]), nb::cast<std::vector<int64_t>>(tuple[1]), from_bytes(tuple[2])};
-  for (const nb::handle text : tuple[3]) tensor.strings.push_back(from_bytes(text));
-  return tensor;
 }
 
 class PythonSession final : public Session {
@@ -48,13 +43,13 @@ class PythonSession final : public Session {
 
   std::vector<std::vector<HostTensor>> run(const std::vector<std::pair<std::string, HostTensor>>& inputs) override {
     return host_.with_gil([&] {
-      nb::dict feeds;
-      for (const auto& [name, tensor] : inputs) feeds[nb::cast(name)] = to_python(tensor);
+      nb::list feeds;
+      for (const auto& [name, tensor] : inputs) feeds.append(nb::make_tuple(name, to_python(tensor)));
       std::vector<std::vector<HostTensor>> outputs;
       const nb::object results = session_.attr("run")(feeds);
       for (const nb::handle tensors : results) {
         auto& output = outputs.emplace_back();
-        for (const nb::handle tensor : tensors) output.push_back(from_python(tensor));
+        for (const nb::handle tensor : tensors) output.push_back(tensor_from_python(tensor));
       }
       return outputs;
     });
@@ -66,6 +61,27 @@ class PythonSession final : public Session {
 };
 
 }  // namespace
+
+HostTensor tensor_from_python(nb::handle tuple) {
+  HostTensor tensor{nb::cast<int32_t>(tuple[0]), nb::cast<std::vector<int64_t>>(tuple[1]), from_bytes(tuple[2])};
+  for (const nb::handle text : tuple[3]) tensor.strings.push_back(from_bytes(text));
+  return tensor;
+}
+
+Executor* PythonHost::executor(const RuntimeSettings& settings) {
+  settings_ = settings;
+  return this;
+}
+
+HostTensor PythonHost::load_array(const std::filesystem::path& path) {
+  try {
+    return with_gil(
+        [&] { return tensor_from_python(nb::module_::import_("onnxtrim._arrays").attr("load_array")(path)); });
+  } catch (const std::runtime_error& error) {
+    if (interrupted_) fail(ErrorKind::Cancelled, "cancelled");
+    fail(ErrorKind::Io, "cannot read '{}' as a NumPy .npy file: {}", path.string(), error.what());
+  }
+}
 
 bool PythonHost::is_available() {
   try {
@@ -79,7 +95,8 @@ std::unique_ptr<Session> PythonHost::open(const std::variant<std::string, std::f
   return with_gil([&] {
     const auto* bytes = std::get_if<std::string>(&model);
     const nb::object source = bytes != nullptr ? to_bytes(*bytes) : nb::cast(std::get<std::filesystem::path>(model));
-    return std::make_unique<PythonSession>(*this, runtime_module().attr("Session")(source));
+    const nb::object library = settings_.custom_lib.empty() ? nb::none() : nb::cast(settings_.custom_lib);
+    return std::make_unique<PythonSession>(*this, runtime_module().attr("Session")(source, library));
   });
 }
 

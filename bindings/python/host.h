@@ -6,17 +6,23 @@
 #include <chrono>
 #include <exception>
 
+#include "cli/command_line.h"
 #include "onnxtrim/executor.h"
 
 namespace onnxtrim {
 
+// A tensor crosses as the tuple that _arrays.RawTensor describes.
+HostTensor tensor_from_python(nanobind::handle tuple);
+
 // What the interpreter does for one run that has released the GIL: it runs onnxruntime, and it notices Ctrl-C.
-class PythonHost final : public Executor {
+class PythonHost final : public Executor, public Host {
  public:
   bool is_available() override;
   std::unique_ptr<Session> open(const std::variant<std::string, std::filesystem::path>& model) override;
 
-  bool should_cancel();
+  Executor* executor(const RuntimeSettings& settings) override;
+  HostTensor load_array(const std::filesystem::path& path) override;
+  bool should_cancel() override;
   // Raises what cancelled the run, such as KeyboardInterrupt, if anything did.
   void rethrow_interruption() const;
 
@@ -36,6 +42,7 @@ class PythonHost final : public Executor {
   using Clock = std::chrono::steady_clock;
   void interrupt();
 
+  RuntimeSettings settings_;
   std::atomic<Clock::time_point> next_poll_;
   std::atomic<bool> interrupted_ = false;
   std::exception_ptr interruption_;  // Guarded by the GIL.

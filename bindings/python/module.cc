@@ -37,6 +37,8 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+using Shapes = std::map<std::string, std::vector<int64_t>>;
+
 template <class T>
 T option(const nb::dict& settings, const char* name) {
   T value{};
@@ -63,8 +65,7 @@ Options read_options(const nb::dict& settings) {
                                                            option<bool>(settings, "freeze_initializers"));
   options.trust_dim_names = option<bool>(settings, "trust_dim_names");
   options.value_info = parse_value_info(option<std::string>(settings, "value_info"));
-  for (const auto& [name, dims] :
-       option<std::map<std::string, std::vector<int64_t>>>(settings, "overwrite_input_shapes")) {
+  for (const auto& [name, dims] : option<Shapes>(settings, "overwrite_input_shapes")) {
     options.input_shapes.push_back({name, dims});
   }
   for (const auto& [name, size] : option<std::map<std::string, int64_t>>(settings, "set_dims")) {
@@ -74,6 +75,49 @@ Options read_options(const nb::dict& settings) {
   options.inline_functions = option<bool>(settings, "inline_functions");
   options.save_as_external_data = option<bool>(settings, "save_as_external_data");
   return options;
+}
+
+CheckOptions read_check_options(const nb::dict& settings) {
+  CheckOptions options{.runs = option<int>(settings, "check_n"),
+                       .fill = parse_input_fill(option<std::string>(settings, "input_fill")),
+                       .rtol = option<std::optional<double>>(settings, "check_rtol"),
+                       .atol = option<std::optional<double>>(settings, "check_atol")};
+  for (const auto& [name, dims] : option<Shapes>(settings, "test_input_shapes"))
+    options.input_shapes.push_back({name, dims});
+  for (const auto& [name, tensors] : option<std::map<std::string, nb::list>>(settings, "input_data")) {
+    InputData& data = options.input_data.emplace_back(InputData{name});
+    for (const nb::handle tensor : tensors) data.tensors.push_back(tensor_from_python(tensor));
+  }
+  return options;
+}
+
+Executor* executor_for(PythonHost& host, const nb::dict& settings) {
+  return host.executor({option<OptionalPath>(settings, "custom_lib").value_or("")});
+}
+
+// The fields of _check.CheckReport.
+nb::tuple to_python(const CheckReport& report) {
+  const char* verdict = report.verdict == Verdict::Failed ? "failed" : "undecided";
+  if (report.verdict == Verdict::Passed) verdict = "passed";
+  std::map<std::string, double> errors;
+  for (const OutputError& output : report.outputs) errors[output.name] = output.largest_error;
+  std::vector<std::pair<std::string, std::string>> culprits;
+  for (const auto& [rule, node] : report.culprits) culprits.emplace_back(rule, node);
+  return nb::make_tuple(verdict, report.reason, report.runs, errors, culprits, format_check(report));
+}
+
+template <class Call>
+auto without_gil(const PythonHost& host, const Call& call) {
+  decltype(call()) result;
+  try {
+    const nb::gil_scoped_release unlocked;
+    result = call();
+  } catch (const std::exception&) {
+    host.rethrow_interruption();
+    throw;
+  }
+  host.rethrow_interruption();
+  return result;
 }
 
 ModelInput read_input(nb::handle model, const OptionalPath& data_folder) {
@@ -87,22 +131,27 @@ nb::tuple simplify(nb::handle model, const OptionalPath& data_folder, const Opti
                    const nb::dict& settings) {
   PythonHost host;
   Options options = read_options(settings);
-  options.executor = &host;
+  options.executor = executor_for(host, settings);
   options.should_cancel = [&] { return host.should_cancel(); };
   const ModelInput input = read_input(model, data_folder);
-  Simplified result;
-  try {
-    const nb::gil_scoped_release unlocked;
-    result = output ? Simplified{"", simplify_to_file(input, *output, options)} : simplify_to_bytes(input, options);
-  } catch (const std::exception&) {
-    host.rethrow_interruption();
-    throw;
-  }
-  host.rethrow_interruption();
-  const auto& [before, after, rules_fired, notes] = result.report;
+  const CheckOptions check = read_check_options(settings);
+  const Simplified result = without_gil(host, [&] {
+    return output ? Simplified{"", simplify_to_file(input, *output, options, check)}
+                  : simplify_to_bytes(input, options, check);
+  });
+  const auto& [before, after, rules_fired, notes, checked] = result.report;
   return nb::make_tuple(nb::bytes(result.bytes.data(), result.bytes.size()),
                         nb::make_tuple(before.operators, before.size), nb::make_tuple(after.operators, after.size),
-                        rules_fired, notes);
+                        rules_fired, notes, checked ? nb::object(to_python(*checked)) : nb::none());
+}
+
+nb::tuple check(nb::handle original, nb::handle other, const OptionalPath& data_folder, const nb::dict& settings) {
+  PythonHost host;
+  const ModelInput a = read_input(original, data_folder), b = read_input(other, data_folder);
+  const CheckOptions options = read_check_options(settings);
+  Executor* executor = executor_for(host, settings);
+  return to_python(
+      without_gil(host, [&] { return check_models(a, b, options, executor, [&] { return host.should_cancel(); }); }));
 }
 
 // The fields of each Rule.
@@ -119,7 +168,7 @@ int run_command(const std::vector<nb::bytes>& encoded) {
   for (const nb::bytes& argument : encoded) arguments.emplace_back(argument.c_str(), argument.size());
   PythonHost host;
   const nb::gil_scoped_release unlocked;
-  return run_command_line(arguments, &host, [&] { return host.should_cancel(); });
+  return run_command_line(arguments, host);
 }
 
 }  // namespace
@@ -131,5 +180,7 @@ NB_MODULE(_core, module) {
   module.def("simplify", onnxtrim::simplify, nanobind::arg("model"), nanobind::arg("data_folder").none(),
              nanobind::arg("output").none(), nanobind::arg("settings"));
   module.def("rules", onnxtrim::rules);
+  module.def("check", onnxtrim::check, nanobind::arg("original"), nanobind::arg("other"),
+             nanobind::arg("data_folder").none(), nanobind::arg("settings"));
   module.def("run_command", onnxtrim::run_command);
 }

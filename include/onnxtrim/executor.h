@@ -22,7 +22,7 @@ struct HostTensor {
 class Session {
  public:
   virtual ~Session() = default;
-  // One list for each of the graph's outputs: a tensor alone, or the elements of a sequence or optional.
+  // A sequence or optional comes in as one entry per element. Each output is a list: a tensor alone, or its elements.
   virtual std::vector<std::vector<HostTensor>> run(const std::vector<std::pair<std::string, HostTensor>>& inputs) = 0;
 };
 

@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "onnxtrim/check.h"
 
 namespace onnxtrim {
 
@@ -19,6 +22,7 @@ struct Report {
   ModelSummary before, after;
   std::vector<std::pair<std::string, int64_t>> rules_fired;
   std::vector<std::string> notes;
+  std::optional<CheckReport> check;  // If one was asked for.
 };
 
 // Operators and size, before and after, in lines of plain text. A figure that fell is marked with `*`.

@@ -83,6 +83,27 @@ ValueInfo parse_value_info(std::string_view text) {
   fail(ErrorKind::InvalidOption, "value info is none, numeric or symbolic, not '{}'", text);
 }
 
+InputFill parse_input_fill(std::string_view text) {
+  if (text == "random") return InputFill::Random;
+  if (text == "ones") return InputFill::Ones;
+  if (text == "zeros") return InputFill::Zeros;
+  if (text == "arange") return InputFill::Arange;
+  fail(ErrorKind::InvalidOption, "the input fill is random, ones, zeros or arange, not '{}'", text);
+}
+
+int parse_runs(std::string_view text) {
+  const auto runs = parse_number<int>(text);
+  if (!runs || *runs < 0) fail(ErrorKind::InvalidOption, "CHECK_N is a number of runs such as 3, not '{}'", text);
+  return *runs;
+}
+
+double parse_tolerance(std::string_view text) {
+  const auto tolerance = parse_number<double>(text);
+  if (!tolerance || std::isnan(*tolerance) || *tolerance < 0)
+    fail(ErrorKind::InvalidOption, "'{}' is not a tolerance such as 1e-4", text);
+  return *tolerance;
+}
+
 ListedInitializers choose_listed_initializers(bool keep_mutable, bool freeze) {
   if (keep_mutable && freeze) fail(ErrorKind::InvalidOption, "initializers cannot be both mutable and frozen");
   if (keep_mutable) return ListedInitializers::Inputs;

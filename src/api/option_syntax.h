@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "onnxtrim/check.h"
 #include "onnxtrim/options.h"
 
 namespace onnxtrim {
@@ -17,6 +18,12 @@ InputShape parse_input_shape(std::string_view text);
 DimValue parse_dim_value(std::string_view text);
 // "none", "numeric" or "symbolic".
 ValueInfo parse_value_info(std::string_view text);
+// "random", "ones", "zeros" or "arange".
+InputFill parse_input_fill(std::string_view text);
+// A number of runs, from 0 on.
+int parse_runs(std::string_view text);
+// "1e-4".
+double parse_tolerance(std::string_view text);
 
 ListedInitializers choose_listed_initializers(bool keep_mutable, bool freeze);
 

@@ -12,15 +12,15 @@
 #include "rules/catalogue.h"
 
 namespace onnxtrim {
-namespace {
 
-void apply_edits(Model& model, const Options& options, PipelineLog& log) {
+std::vector<std::string> apply_edits(Model& model, const Options& options) {
+  std::vector<std::string> notes;
   const bool keeps_listed =
       !options.initializers_as_constants && options.listed_initializers == ListedInitializers::Auto;
   const size_t weights =
       settle_listed_initializers(model, keeps_listed ? ListedInitializers::Inputs : options.listed_initializers);
   if (weights > 0) {
-    log.notes.push_back(fmt::format(
+    notes.push_back(fmt::format(
         "{} of the inputs had an initializer and became weights; --mutable-initializer keeps them as inputs.",
         weights));
   }
@@ -29,7 +29,10 @@ void apply_edits(Model& model, const Options& options, PipelineLog& log) {
   pin_named_dims(model, options.dim_values);
   pin_input_shapes(model, options.input_shapes);
   drop_outputs(model, options.unused_outputs);
+  return notes;
 }
+
+namespace {
 
 size_t run_if_selected(std::string_view name, size_t (*step)(Model&), Model& model,
                        std::span<const Rule* const> rules) {
@@ -38,16 +41,17 @@ size_t run_if_selected(std::string_view name, size_t (*step)(Model&), Model& mod
 
 }  // namespace
 
-PipelineLog run_pipeline(Model& model, const Options& options) {
+PipelineLog run_pipeline(Model& model, const Options& options, int64_t most_changes) {
   const std::vector<const Rule*> rules = selected_rules(options);
-  PipelineLog log;
   const bool lists_its_weights = looks_like_listed_weights(model);
-  apply_edits(model, options, log);
+  PipelineLog log{.notes = apply_edits(model, options)};
   size_t functions = run_if_selected(kDropUnusedFunction, drop_unused_functions, model, rules);
   prepare_function_bodies(model);
   {
     Driver driver(model, rules, options);
+    driver.limit_changes(most_changes);
     driver.run();
+    log.change_at_limit = driver.change_at_limit();
     declare_inferred_types(model, options.value_info);
     log.rules_fired.assign(driver.rules_fired().begin(), driver.rules_fired().end());
     std::ranges::move(driver.notes(), std::back_inserter(log.notes));

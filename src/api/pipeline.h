@@ -5,17 +5,23 @@
 #include <utility>
 #include <vector>
 
+#include "base/checked.h"
 #include "ir/model.h"
 #include "onnxtrim/options.h"
+#include "rewrite/driver.h"
 
 namespace onnxtrim {
 
 struct PipelineLog {
   std::vector<std::pair<std::string, int64_t>> rules_fired;  // By name.
   std::vector<std::string> notes;                            // Printable lines for the user.
+  Change change_at_limit;
 };
 
+// The changes to inputs and outputs that the options ask for. Returns notes for the user.
+std::vector<std::string> apply_edits(Model& model, const Options& options);
+
 // Everything between reading and writing. It leaves the model writable.
-PipelineLog run_pipeline(Model& model, const Options& options);
+PipelineLog run_pipeline(Model& model, const Options& options, int64_t most_changes = kInt64Max);
 
 }  // namespace onnxtrim

@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "api/check.h"
 #include "api/pipeline.h"
 #include "base/fail.h"
 #include "inspect/operator_counts.h"
+#include "onnx/encoder.h"
 #include "onnx/reader.h"
 #include "onnx/validation.h"
 #include "onnx/writer.h"
@@ -12,10 +14,12 @@
 namespace onnxtrim {
 namespace {
 
-Report simplify_in_place(LoadedModel& loaded, const Options& options) {
+Report simplify_in_place(LoadedModel& loaded, const ModelInput& input, const Options& options,
+                         const CheckOptions& check) {
   Report report{.before = {count_operators(loaded.model), loaded.size}};
   PipelineLog log = run_pipeline(loaded.model, options);
   report.after.operators = count_operators(loaded.model);
+  if (check.runs != 0) report.check = check_result(input, loaded.model, options, check);
   report.rules_fired = std::move(log.rules_fired);
   for (const std::string& note : log.notes) report.notes.push_back(printable(note));
   return report;
@@ -27,10 +31,17 @@ void finish(Validation& validation, const ModelInput& input, const Options& opti
 
 }  // namespace
 
-Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options) {
+Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options,
+                        const CheckOptions& check) {
   LoadedModel loaded = read_model(input, options.should_cancel);
   require_valid_output(output, loaded.files);
-  Report report = simplify_in_place(loaded, options);
+  Report report = simplify_in_place(loaded, input, options, check);
+  if (report.check && report.check->verdict != Verdict::Passed && replaces_input(output, loaded.files)) {
+    report.after.size = encode_model(loaded.model).size();
+    report.notes.emplace_back(
+        "Nothing was written: a result that has not passed the check does not replace its input.");
+    return report;
+  }
 
   Validation validation(loaded.model);
   const WrittenFiles written = write_model(loaded.model, output, loaded.files,
@@ -44,10 +55,10 @@ Report simplify_to_file(const ModelInput& input, const std::filesystem::path& ou
   return report;
 }
 
-Simplified simplify_to_bytes(const ModelInput& input, const Options& options) {
+Simplified simplify_to_bytes(const ModelInput& input, const Options& options, const CheckOptions& check) {
   if (options.save_as_external_data) fail(ErrorKind::InvalidOption, "saving as external data needs an output path");
   LoadedModel loaded = read_model(input, options.should_cancel);
-  Simplified result{.report = simplify_in_place(loaded, options)};
+  Simplified result{.report = simplify_in_place(loaded, input, options, check)};
 
   Validation validation(loaded.model);
   result.bytes = serialize_model(loaded.model, options.should_cancel);

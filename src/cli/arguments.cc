@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 
 #include "api/option_syntax.h"
 #include "base/fail.h"
@@ -18,24 +19,24 @@ constexpr int kAnyNumber = 1 << 20;
 
 constexpr const char* kExamples = R"(Examples:
   onnxtrim model.onnx small.onnx
+  onnxtrim model.onnx small.onnx 3
   onnxtrim model.onnx static.onnx --overwrite-input-shape images:1,3,640,640
   onnxtrim model.onnx model.onnx --set-dim batch=1 --aggressive)";
 
 struct CallForRules : std::exception {};
 
+constexpr int kDefaultRuns = 3;
+
+// What the commands share. Each adds its arguments in its constructor.
 class Parser {
  public:
-  Parser() {
+  Parser(const std::string& name, const std::string& summary) : app_(summary, name) {
     app_.get_formatter()->column_width(kHelpColumn);
-    app_.footer(kExamples);
     app_.set_help_flag("-h,--help", "Print this help");
-    app_.set_version_flag("-v,--version", fmt::format("onnxtrim {}", version()))->description("Print the version");
-    app_.add_option("INPUT", input_, "The model: binary ONNX, or ONNX text in *.onnxtxt")->option_text(" ")->required();
-    app_.add_option("OUTPUT", output_, "Where the result goes; it may be INPUT")->option_text(" ")->required();
-    add_rule_flags();
-    add_constant_flags();
-    add_model_flags();
   }
+  Parser(const Parser&) = delete;
+  Parser& operator=(const Parser&) = delete;
+  virtual ~Parser() = default;
 
   Request parse(const Words& arguments) {
     try {
@@ -49,11 +50,19 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       fail(ErrorKind::InvalidOption, "{}", error.what());
     }
-    options_.listed_initializers = choose_listed_initializers(mutable_initializer_, freeze_initializers_);
-    return Job{input_, output_, options_};
+    return request();
   }
 
- private:
+ protected:
+  virtual Request request() = 0;
+
+  CLI::App& app() { return app_; }
+  void start_group(std::string title) { group_ = std::move(title); }
+
+  void path(const std::string& name, const std::string& help, std::string& into) {
+    app_.add_option(name, into, help)->option_text(" ")->required();
+  }
+
   void flag(const std::string& name, const std::string& help, std::function<void()> act) {
     app_.add_flag_callback(name, std::move(act), help)->group(group_);
   }
@@ -73,8 +82,106 @@ class Parser {
         ->group(group_);
   }
 
+  void add_check_arguments(const std::string& runs_help, CheckRequest& check) {
+    CheckOptions& options = check.options;
+    const auto set_runs = [&](const Words& runs) {
+      options.runs = parse_runs(runs.back());
+      return true;
+    };
+    app_.add_option("CHECK_N", set_runs, runs_help)->option_text(" ");
+    start_group("Check");
+    words("--test-input-shape", "SHAPE...", 1, kAnyNumber, "Check at these shapes, as in images:1,3,224,224",
+          [&](const Words& shapes) {
+            std::ranges::transform(shapes, std::back_inserter(options.input_shapes), parse_input_shape);
+          });
+    words("--input-data-path", "NAME:FILE...", 1, kAnyNumber, "Check on these NumPy .npy files",
+          [&](const Words& files) {
+            std::ranges::transform(files, std::back_inserter(check.data_files), split_data_file);
+          });
+    words("--input-fill", "MODE", 1, 1, "Other inputs: random (default), ones, zeros or arange",
+          [&](const Words& mode) { options.fill = parse_input_fill(mode.back()); });
+    words("--check-rtol", "X", 1, 1, "Allow an error of atol + X * |value|",
+          [&](const Words& number) { options.rtol = parse_tolerance(number.back()); });
+    words("--check-atol", "X", 1, 1, "Allow an error of X + rtol * |value|",
+          [&](const Words& number) { options.atol = parse_tolerance(number.back()); });
+    words("--custom-lib", "PATH", 1, 1, "Load these operators into ONNX Runtime",
+          [&](const Words& library) { check.runtime.custom_lib = library.back(); });
+  }
+
+ private:
+  // Both the name and the path may hold colons, so the file is the longest tail that exists.
+  static std::pair<std::string, std::filesystem::path> split_data_file(const std::string& text) {
+    std::error_code ignored;
+    if (std::filesystem::exists(text, ignored) || text.find(':') == std::string::npos) return {"", text};
+    size_t colon = text.find(':');
+    while (colon != text.rfind(':') && !std::filesystem::exists(text.substr(colon + 1), ignored))
+      colon = text.find(':', colon + 1);
+    return {text.substr(0, colon), text.substr(colon + 1)};
+  }
+
+  CLI::App app_;
+  std::string group_;  // Of the flags that are being added.
+};
+
+class CheckParser final : public Parser {
+ public:
+  CheckParser(const std::string& name, const std::string& summary) : Parser(name, summary) {
+    path("A", "The original model", original_);
+    path("B", "The model that should do the same", other_);
+    check_.options.runs = kDefaultRuns;
+    add_check_arguments(fmt::format("The number of runs ({} if left out)", kDefaultRuns), check_);
+  }
+
+ private:
+  Request request() override { return CheckJob{original_, other_, check_}; }
+
+  std::string original_, other_;
+  CheckRequest check_;
+};
+
+// A new one needs a Parser, an entry below, an alternative of Request and a run() in command_line.cc.
+struct Subcommand {
+  std::string_view name, operands, summary;
+  Request (*parse)(const Subcommand&, const Words&);
+};
+
+template <class SubcommandParser>
+Request parse_with(const Subcommand& command, const Words& arguments) {
+  return SubcommandParser(fmt::format("onnxtrim {}", command.name), std::string(command.summary)).parse(arguments);
+}
+
+constexpr auto kSubcommands = std::to_array<Subcommand>({
+    {"check", "A B", "Runs two models and compares their outputs.", parse_with<CheckParser>},
+});
+
+std::string footer() {
+  std::string text = "Other commands:\n";
+  for (const auto& [name, operands, summary, parse] : kSubcommands)
+    text += fmt::format("{:{}}{}\n", fmt::format("  onnxtrim {} {}", name, operands), kHelpColumn, summary);
+  return text + '\n' + kExamples;
+}
+
+class SimplifyParser final : public Parser {
+ public:
+  SimplifyParser() : Parser("onnxtrim", "Simplifies an ONNX model.") {
+    app().footer(footer());
+    app().set_version_flag("-v,--version", fmt::format("onnxtrim {}", version()))->description("Print the version");
+    path("INPUT", "The model: binary ONNX, or ONNX text in *.onnxtxt", input_);
+    path("OUTPUT", "Where the result goes; it may be INPUT", output_);
+    add_rule_flags();
+    add_constant_flags();
+    add_model_flags();
+    add_check_arguments("Run both models this many times and compare them", check_);
+  }
+
+ private:
+  Request request() override {
+    options_.listed_initializers = choose_listed_initializers(mutable_initializer_, freeze_initializers_);
+    return Job{input_, output_, options_, check_};
+  }
+
   void add_rule_flags() {
-    group_ = "Rewrites";
+    start_group("Rewrites");
     flag("--list-rules", "Print every rule", [] { throw CallForRules(); });
     words("--skip-optimization", "[RULE...]", 0, kAnyNumber, "Skip these rules, or all of them",
           [this](const Words& rules) {
@@ -91,7 +198,7 @@ class Parser {
   }
 
   void add_constant_flags() {
-    group_ = "Constants";
+    start_group("Constants");
     flag("--skip-constant-folding", "Do not fold constants", [this] { options_.fold_constants = false; });
     words(
         "--no-large-tensor", "[SIZE]", 0, 1, "Store no folded tensor above SIZE (1KB if left out)",
@@ -104,7 +211,7 @@ class Parser {
   }
 
   void add_model_flags() {
-    group_ = "Shapes";
+    start_group("Shapes");
     words("--overwrite-input-shape", "SHAPE...", 1, kAnyNumber, "Fix inputs' shapes, as in images:1,3,224,224",
           [this](const Words& shapes) {
             std::ranges::transform(shapes, std::back_inserter(options_.input_shapes), parse_input_shape);
@@ -116,7 +223,7 @@ class Parser {
     words("--value-info", "KIND", 1, 1, "Shapes to store: none, numeric (default) or symbolic",
           [this](const Words& kind) { options_.value_info = parse_value_info(kind.back()); });
 
-    group_ = "Result";
+    start_group("Result");
     words("--unused-output", "NAME...", 1, kAnyNumber, "Drop these outputs, and what only they need",
           [this](const Words& names) { options_.unused_outputs = names; });
     flag("--inline-functions", "Inline the model's own functions", [this] { options_.inline_functions = true; });
@@ -124,16 +231,21 @@ class Parser {
          [this] { options_.save_as_external_data = true; });
   }
 
-  CLI::App app_{"Simplifies an ONNX model.", "onnxtrim"};
-  std::string group_;  // Of the flags that are being added.
   std::string input_, output_;
   Options options_;
+  CheckRequest check_;
   bool mutable_initializer_ = false;
   bool freeze_initializers_ = false;
 };
 
 }  // namespace
 
-Request parse_arguments(const std::vector<std::string>& arguments) { return Parser().parse(arguments); }
+Request parse_arguments(const std::vector<std::string>& arguments) {
+  for (const Subcommand& command : kSubcommands) {
+    if (!arguments.empty() && arguments[0] == command.name)
+      return command.parse(command, Words(arguments.begin() + 1, arguments.end()));
+  }
+  return SimplifyParser().parse(arguments);
+}
 
 }  // namespace onnxtrim

@@ -20,14 +20,55 @@ int complain(std::string_view message, int status) {
   return status;
 }
 
-int run(const Job& job) {
+void say(std::string_view text) { std::cout << text << std::flush; }
+
+CheckOptions with_data(const CheckRequest& check, Host& host) {
+  CheckOptions options = check.options;
+  if (options.runs == 0) return options;
+  for (const auto& [name, path] : check.data_files) options.input_data.push_back({name, {host.load_array(path)}});
+  return options;
+}
+
+int conclude(const CheckReport& report) {
+  say(format_check(report));
+  return report.verdict == Verdict::Passed ? 0 : kFailure;
+}
+
+// One for each kind of Request.
+
+int run(const Answer& answer, Host& /*host*/) {
+  say(answer.text);
+  return 0;
+}
+
+int run(Job job, Host& host) {
+  job.options.executor = host.executor(job.check.runtime);
+  job.options.should_cancel = [&] { return host.should_cancel(); };
+  const CheckOptions check = with_data(job.check, host);
+  say("Simplifying...\n");
+  const Report report = simplify_to_file(job.input, job.output, job.options, check);
+  std::string text = "Finish! Here is the difference:\n" + format_table(report);
+  for (const std::string& note : report.notes) text += "Note: " + note + '\n';
+  say(text);
+  return report.check ? conclude(*report.check) : 0;
+}
+
+int run(const CheckJob& job, Host& host) {
+  return conclude(check_models(job.original, job.other, with_data(job.check, host), host.executor(job.check.runtime),
+                               [&] { return host.should_cancel(); }));
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<std::string>& arguments, Host& host) {
+  Request request;
   try {
-    std::cout << "Simplifying...\n" << std::flush;
-    const Report report = simplify_to_file(job.input, job.output, job.options);
-    std::string text = "Finish! Here is the difference:\n" + format_table(report);
-    for (const std::string& note : report.notes) text += "Note: " + note + '\n';
-    std::cout << text << std::flush;
-    return 0;
+    request = parse_arguments(arguments);
+  } catch (const Error& error) {
+    return complain(std::string(error.what()) + " (see --help)", kBadUsage);
+  }
+  try {
+    return std::visit([&](const auto& job) { return run(job, host); }, request);
   } catch (const Error& error) {
     return complain(error.what(), error.kind() == ErrorKind::Cancelled ? kCancelled : kFailure);
   } catch (const std::bad_alloc&) {
@@ -35,26 +76,6 @@ int run(const Job& job) {
   } catch (const std::exception& error) {
     return complain(std::string("internal error: ") + error.what(), kFailure);
   }
-}
-
-}  // namespace
-
-int run_command_line(const std::vector<std::string>& arguments, Executor* executor,
-                     std::function<bool()> should_cancel) {
-  Request request;
-  try {
-    request = parse_arguments(arguments);
-  } catch (const Error& error) {
-    return complain(std::string(error.what()) + " (see --help)", kBadUsage);
-  }
-  if (const auto* answer = std::get_if<Answer>(&request)) {
-    std::cout << answer->text << std::flush;
-    return 0;
-  }
-  Job& job = std::get<Job>(request);
-  job.options.executor = executor;
-  job.options.should_cancel = std::move(should_cancel);
-  return run(job);
 }
 
 }  // namespace onnxtrim

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -8,9 +8,23 @@
 
 namespace onnxtrim {
 
+struct RuntimeSettings {
+  std::filesystem::path custom_lib;  // A library of operators, unless empty.
+};
+
+// What the program around the command line supplies.
+class Host {
+ public:
+  virtual ~Host() = default;
+  // Not owned, and null if there is none.
+  virtual Executor* executor(const RuntimeSettings& settings) = 0;
+  // Reads a NumPy .npy file, or throws Error.
+  virtual HostTensor load_array(const std::filesystem::path& path) = 0;
+  virtual bool should_cancel() = 0;
+};
+
 // Runs `onnxtrim ARGUMENTS...`, prints what there is to say, and returns the exit status:
-// 0 on success, 1 on an error, 2 on bad usage and 130 when cancelled. `executor` may be null.
-int run_command_line(const std::vector<std::string>& arguments, Executor* executor,
-                     std::function<bool()> should_cancel = {});
+// 0 on success, 1 on an error or a check that did not pass, 2 on bad usage and 130 when cancelled.
+int run_command_line(const std::vector<std::string>& arguments, Host& host);
 
 }  // namespace onnxtrim

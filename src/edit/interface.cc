@@ -26,19 +26,6 @@ std::string listed(Range&& names) {
   return count > 0 ? text : "none";
 }
 
-Value find_input(const Model& model, const std::string& name) {
-  std::vector<Value> fed;
-  for (const Value input : model.graph->inputs) {
-    if (input->name == name) return input;
-    if (!has_default(input)) fed.push_back(input);
-  }
-  if (name.empty() && fed.size() == 1) return fed[0];
-  const std::string names = listed(fed | std::views::transform([](Value input) { return input->name; }));
-  if (name.empty())
-    fail(ErrorKind::InvalidOption, "a shape needs its input's name, as in NAME:1,3,224,224; the inputs are {}", names);
-  fail(ErrorKind::InvalidOption, "the model has no input '{}'; its inputs are {}", name, names);
-}
-
 // What the file says about values behind unknown operators was true for the old sizes.
 void forget_declared_sizes(const Model& model) {
   const auto forget = [](Declaration& declared) {
@@ -68,6 +55,19 @@ bool looks_like_listed_weights(const Model& model) {
   if (std::ranges::any_of(model.metadata, is_record)) return false;
   const auto listed = static_cast<size_t>(std::ranges::count_if(model.graph->inputs, has_default));
   return listed > 0 && (model.ir_version < 4 || 2 * listed > model.graph->initializers.size());
+}
+
+Value find_input(const Model& model, const std::string& name) {
+  std::vector<Value> fed;
+  for (const Value input : model.graph->inputs) {
+    if (input->name == name) return input;
+    if (!has_default(input)) fed.push_back(input);
+  }
+  if (name.empty() && fed.size() == 1) return fed[0];
+  const std::string names = listed(fed | std::views::transform([](Value input) { return input->name; }));
+  if (name.empty())
+    fail(ErrorKind::InvalidOption, "a shape needs its input's name, as in NAME:1,3,224,224; the inputs are {}", names);
+  fail(ErrorKind::InvalidOption, "the model has no input '{}'; its inputs are {}", name, names);
 }
 
 size_t settle_listed_initializers(Model& model, ListedInitializers policy) {

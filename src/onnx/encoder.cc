@@ -231,10 +231,25 @@ class Encoder {
     if (const auto* opaque = std::get_if<OpaqueAttribute>(&attribute.value)) return out_.bytes(field, opaque->proto);
     out_.message(field, [&] {
       out_.bytes(AttributeProto::kNameFieldNumber, attribute.name);
-      const int type = std::visit([this](const auto& value) { return write_value(value); }, attribute.value);
+      if (attribute.rest.empty() || detail_ != Detail::Everything) {
+        const int type = std::visit([this](const auto& value) { return write_value(value); }, attribute.value);
+        return out_.integer(AttributeProto::kTypeFieldNumber, type);
+      }
+      AttributeProto rest;
+      parse_message(attribute.rest, rest);
+      const int type = std::visit([&](const auto& value) { return write_value(value, rest); }, attribute.value);
       out_.integer(AttributeProto::kTypeFieldNumber, type);
-      carry(attribute.rest);
+      rest.clear_t();
+      rest.clear_tensors();
+      rest.clear_sparse_tensor();
+      carry(rest.SerializeAsString());
     });
+  }
+
+  // The tensors in an attribute's `rest` have no data, only the fields that we carry.
+  template <class T>
+  int write_value(const T& value, const AttributeProto& /*rest*/) {
+    return write_value(value);
   }
 
   // Each returns the attribute's type.
@@ -250,12 +265,14 @@ class Encoder {
     out_.bytes(AttributeProto::kSFieldNumber, value);
     return AttributeProto::STRING;
   }
-  int write_value(const Tensor& value) {
-    write_tensor(AttributeProto::kTFieldNumber, value, place_);
+  int write_value(const Tensor& value, const AttributeProto& rest = AttributeProto::default_instance()) {
+    write_tensor(AttributeProto::kTFieldNumber, value, place_, {}, rest.t().SerializeAsString());
     return AttributeProto::TENSOR;
   }
-  int write_value(const std::shared_ptr<const SparseTensor>& value) {
-    write_sparse(AttributeProto::kSparseTensorFieldNumber, *value);
+  int write_value(const std::shared_ptr<const SparseTensor>& value,
+                  const AttributeProto& rest = AttributeProto::default_instance()) {
+    write_sparse(AttributeProto::kSparseTensorFieldNumber, *value, {},
+                 rest.sparse_tensor().values().SerializeAsString());
     return AttributeProto::SPARSE_TENSOR;
   }
   int write_value(Graph value) {
@@ -274,8 +291,11 @@ class Encoder {
     for (const std::string& value : values) out_.bytes(AttributeProto::kStringsFieldNumber, value);
     return AttributeProto::STRINGS;
   }
-  int write_value(const std::vector<Tensor>& values) {
-    for (const Tensor& value : values) write_tensor(AttributeProto::kTensorsFieldNumber, value, place_);
+  int write_value(const std::vector<Tensor>& values, const AttributeProto& rest = AttributeProto::default_instance()) {
+    for (int index = 0; index < std::ssize(values); ++index) {
+      write_tensor(AttributeProto::kTensorsFieldNumber, values[index], place_, {},
+                   index < rest.tensors_size() ? rest.tensors(index).SerializeAsString() : "");
+    }
     return AttributeProto::TENSORS;
   }
   int write_value(const std::vector<Graph>& values) {

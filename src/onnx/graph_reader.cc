@@ -308,8 +308,10 @@ void GraphReader::sort_nodes() {
 }
 
 // False for a value that we do not look into. Graphs need an owner, which a function's default has not.
+// What else a tensor holds, such as its name, stays in `from`.
 bool GraphReader::take_value(AttributeProto& from, Node owner, Attribute& attribute) {
   auto& value = attribute.value;
+  std::vector<Tensor> tensors;
   switch (type_of(from)) {
     case AttributeProto::INT:
       value = from.i();
@@ -329,15 +331,16 @@ bool GraphReader::take_value(AttributeProto& from, Node owner, Attribute& attrib
     case AttributeProto::TENSOR:
       if (!from.has_t()) return false;
       value = tensors_.take(*from.mutable_t());
-      from.clear_t();
+      if (from.t().ByteSizeLong() == 0) from.clear_t();
       return true;
     case AttributeProto::TENSORS:
-      value = drain(*from.mutable_tensors(), [&](auto& tensor) { return tensors_.take(tensor); });
+      for (auto& tensor : *from.mutable_tensors()) tensors.push_back(tensors_.take(tensor));
+      value = std::move(tensors);
       return true;
     case AttributeProto::SPARSE_TENSOR:
       if (!from.has_sparse_tensor()) return false;
       value = tensors_.take(*from.mutable_sparse_tensor());
-      from.clear_sparse_tensor();
+      from.mutable_sparse_tensor()->clear_dims();
       return true;
     case AttributeProto::GRAPH:
       if (!from.has_g() || !owner) return false;

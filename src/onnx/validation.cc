@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/fail.h"
+#include "ir/describe.h"
+#include "ir/writable.h"
 #include "onnx/encoder.h"
 #include "onnx/schema_registry.h"
 
@@ -40,6 +43,27 @@ class Checker {
     collect_misused(model_.graph, model_.opsets, misused);
     for (const Function& function : model_.functions) collect_misused(function.body, function.opsets, misused);
     return misused;
+  }
+
+  // The faults that rewriting can bring in, found node by node, so that one elsewhere does not hide them.
+  std::optional<std::string> first_node_fault(const OperatorNames& excused) const {
+    for (const std::string& name : misused_operators()) {
+      if (!excused.contains(name)) return fmt::format("a {} node breaks its schema", name);
+    }
+    for (const Graph root : model_.roots()) {
+      std::unordered_set<std::string_view> names;
+      for (const Graph graph : graphs_within(root)) {
+        for (Node node = graph->first; node; node = node->next) {
+          const auto is_missing = [&](Value input) { return input && !is_available(input, node); };
+          const auto is_taken = [&](Value output) { return output && !names.insert(output->name).second; };
+          if (std::ranges::any_of(node.inputs(), is_missing))
+            return fmt::format("{} reads a value that is not yet defined", describe(node));
+          if (std::ranges::any_of(node.outputs(), is_taken))
+            return fmt::format("{} defines a name again", describe(node));
+        }
+      }
+    }
+    return std::nullopt;
   }
 
  private:
@@ -103,11 +127,14 @@ Validation::Validation(const Model& result)
 void Validation::require_no_new_fault(const std::function<Model()>& read_input) {
   if (!fault_.get()) return;
   // The checker stops at the first fault, so the input's are set aside to see what lies behind them.
-  const Model input = read_input();
+  Model input = read_input();
+  make_writable(input);  // What this mends, such as a shadowed name, it has mended in the result too.
   const Checker input_checker(input);
   const OperatorNames excused = input_checker.misused_operators();
-  std::optional<std::string> fault = Checker(result_).first_fault(excused);
-  if (!fault || input_checker.first_fault(excused)) return;
+  const Checker result_checker(result_);
+  std::optional<std::string> fault = result_checker.first_fault(excused);
+  if (fault && input_checker.first_fault(excused)) fault = result_checker.first_node_fault(excused);
+  if (!fault) return;
   std::ranges::replace(*fault, '\n', ' ');
   fail(ErrorKind::Internal, "the result would be invalid, which is a bug in onnxtrim, so nothing was written: {}",
        *fault);

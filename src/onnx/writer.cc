@@ -64,13 +64,6 @@ bool is_input_data(const fs::path& path, const InputFiles& input) {
          std::ranges::any_of(input.data, [&](const fs::path& data) { return is_same_file(path, data); });
 }
 
-// Not so when `path` is only a link to the input, symbolic or hard: the input then lives on, and needs its data.
-bool replaces_input(const fs::path& path, const InputFiles& input) {
-  std::error_code ignored;
-  return is_same_file(path, input.model) && !fs::is_symlink(path, ignored) &&
-         fs::canonical(path, ignored) == fs::canonical(input.model, ignored);
-}
-
 // <name>.data, unless an input that lives on needs that file.
 fs::path choose_data_path(const fs::path& path, const InputFiles& input) {
   fs::path data = fs::path(path) += ".data";
@@ -169,6 +162,13 @@ std::string serialize_model(const Model& model, const ShouldCancel& should_cance
   return std::move(contents).to_string(should_cancel);
 }
 
+// Not so when `path` is only a link to the input, symbolic or hard: the input then lives on, and needs its data.
+bool replaces_input(const fs::path& path, const InputFiles& input) {
+  std::error_code ignored;
+  return is_same_file(path, input.model) && !fs::is_symlink(path, ignored) &&
+         fs::canonical(path, ignored) == fs::canonical(input.model, ignored);
+}
+
 void require_valid_output(const fs::path& path, const InputFiles& input) {
   require_replaceable(path);
   if (names_any_text(path)) {
@@ -184,7 +184,7 @@ WrittenFiles write_model(const Model& model, const fs::path& path, const InputFi
   const ModelWriter writer(model, path, input, options);
   if (!options.external_data && input.data.empty()) {
     const WireBytes contents = encode_model(model);
-    if (contents.size() <= kLargestMessage) return writer.write_one_file(contents);
+    if (contents.size() <= options.largest_file) return writer.write_one_file(contents);
   }
   return writer.write_with_data();
 }

@@ -7,6 +7,7 @@
 
 #include "base/cancellation.h"
 #include "ir/model.h"
+#include "onnx/limits.h"
 #include "onnx/reader.h"
 
 namespace onnxtrim {
@@ -19,12 +20,15 @@ struct WriteOptions {
   ShouldCancel should_cancel;
   // Runs when everything is written and nothing has appeared yet. It may throw.
   std::function<void()> approve;
+  int64_t largest_file = kLargestMessage;  // Of a model that holds its weights.
 };
 
 struct WrittenFiles {
   int64_t size = 0;
   std::filesystem::path data;  // Empty when all is in one file.
 };
+
+bool replaces_input(const std::filesystem::path& path, const InputFiles& input);
 
 // Throws unless write_model() may put a model there, so that a mistake shows before any work is done.
 void require_valid_output(const std::filesystem::path& path, const InputFiles& input);

@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -69,6 +70,20 @@ def test_the_command_imports_only_itself():
 
     extra = imported(COMMAND, ROOT / "scripts/example.onnxtxt", "out.onnx") - imported(sys.executable, "-c", "pass")
     assert extra - set(sys.builtin_module_names) == {"onnxtrim", "onnxtrim._core"}
+
+
+def test_the_command_works_where_the_interpreters_path_has_a_space(folder):
+    environment = folder / "my env"
+    environment.symlink_to(sys.prefix)
+    scripts = folder / "my scripts"
+    scripts.mkdir()
+    # This is what pip makes of the two files.
+    shutil.copy(ROOT / "bindings/python/bin/onnxtrim", scripts)
+    body = (ROOT / "bindings/python/bin/onnxtrim-script").read_text().removeprefix("#!python")
+    (scripts / "onnxtrim-script").write_text(f"#!{environment}/bin/python{body}")
+    Path("link").symlink_to(scripts / "onnxtrim")
+    for command in (scripts / "onnxtrim", folder / "link"):
+        assert subprocess.check_output([command, "--version"], text=True) == succeed("--version")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the limit is Linux's")

@@ -71,7 +71,7 @@ def test_output_path_leaves_external_data_on_disk():
         ({"value_info": "all"}, onnxtrim.InvalidOptionError, "'all'"),
         ({"tensor_size_threshold": "big"}, onnxtrim.InvalidOptionError, "not a size"),
         ({"save_as_external_data": True}, onnxtrim.InvalidOptionError, "output path"),
-        ({"check_n": 1}, onnxtrim.InvalidOptionError, "check_n"),
+        ({"check_n": 1}, onnxtrim.CheckError, "the original does not run"),
     ],
 )
 def test_errors_are_typed(arguments, kind, cause):

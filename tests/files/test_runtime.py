@@ -32,18 +32,18 @@ def model(graph, ir_version=10):
     ],
 )
 def test_tensors_cross_unchanged(graph, given, expected):
-    assert Session(model(graph)).run({"x": given}) == [expected]
+    assert Session(model(graph)).run([("x", given)]) == [expected]
 
 
 def test_an_ir_version_from_the_future_loads(folder):
     serialized = model("(float[2] x) => (float[2] y) { y = Identity(x) }", ir_version=99)
     Path("model.onnx").write_bytes(serialized)
     for source in (serialized, folder / "model.onnx"):
-        assert Session(source).run({"x": FLOATS}) == [[FLOATS]]
+        assert Session(source).run([("x", FLOATS)]) == [[FLOATS]]
 
 
 def test_a_failure_is_raised_and_not_printed(capfd):
     session = Session(model("(int64[1] x) => (float[1] y) <float[1] w = {1}> { y = Gather(w, x) }"))
     with pytest.raises(Exception, match="out of"):
-        session.run({"x": (TensorProto.INT64, [1], struct.pack("q", 5), [])})
+        session.run([("x", (TensorProto.INT64, [1], struct.pack("q", 5), []))])
     assert capfd.readouterr() == ("", "")

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 
 import onnxtrim
 from tests.files.command import succeed
-from tests.files.models import DOMAIN, OPSETS, field, holding, model_of, nested, plugin, save, vector, weight
+from tests.files.models import DOMAIN, OPSETS, field, holding, model_of, nested, plugin, save, sparse, vector, weight
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -45,6 +45,17 @@ def test_every_kind_of_attribute_survives():
         node.attribute.append(helper.make_attribute(name, values))
     node.attribute.add(name="none", type=onnx.AttributeProto.INTS)
     assert list(simplified(model_of([node])).graph.node) == [node]
+
+
+def test_a_tensor_in_an_attribute_keeps_its_name_and_doc_string():
+    tensors = [weight(name, size) for name, size in [("small", 2), ("large", 1000), ("", 2)]]
+    tensors[0].doc_string = tensors[1].doc_string = "about this tensor"
+    tensors[2].ClearField("name")
+    node = plugin(["x"], ["y"], name="node", a=tensors[0], b=tensors[1], c=tensors[2], all=tensors)
+    node.attribute[0].doc_string = "about this attribute"
+    assert list(simplified(model_of([node])).graph.node) == [node]
+    named = plugin(["x"], ["y"], s=sparse([1], [0], [2], "values"))
+    assert simplified(model_of([named])).graph.node[0].attribute[0].sparse_tensor.values.name == "values"
 
 
 def test_every_kind_of_input_survives():

@@ -4,11 +4,14 @@
 #include <fstream>
 
 #include "base/output_file.h"
+#include "check/runner.h"
 #include "onnx/reader.h"
 #include "onnx/schemas.h"
 #include "onnx/validation.h"
+#include "onnx/writer.h"
 #include "onnxtrim/error.h"
 #include "symbolic/algebra.h"
+#include "tensor/numbers.h"
 
 namespace onnxtrim {
 namespace {
@@ -96,6 +99,37 @@ TEST(Validation, AFaultOfTheInputPassesAndHidesNoOther) {
   const std::string input = "t = Relu<stray = 1>(x) y = Add(t, t)";
   EXPECT_NO_THROW(validate(parse(input), input));
   EXPECT_THROW(validate(parse("t = Relu<stray = 1>(x) y = Add(t)"), input), Error);
+}
+
+TEST(Validation, AShadowedNameInTheInputExcusesNothing) {
+  const std::string input = R"(t = Neg(x) c = IsNaN(x)
+      y = If(c) <then_branch = a () => (float[2] t) { t = Relu(x) }, else_branch = b () => (float[2] u) { u = Abs(x) }>)";
+  EXPECT_THROW(validate(parse("y = Add(x)"), input), Error);
+}
+
+TEST(Validation, AFaultOutsideTheSchemasHidesNoOther) {
+  const std::string twice = "t = plugin.P<a = 1, a = 2>(x) ";
+  const std::string input = twice + "u = Neg(t) y = Add(u, u)";
+  EXPECT_NO_THROW(validate(parse(input), input));
+  EXPECT_THROW(validate(parse(twice + "y = Add(t)"), input), Error);
+
+  const Model unsorted = parse(input);
+  Model::move_node(unsorted.graph->first->next, unsorted.graph->results);
+  EXPECT_THROW(validate(unsorted, input), Error);
+}
+
+TEST(Writer, AModelThatOutgrowsOneFileGetsADataFile) {
+  const Model model = parse("y = Gather(x, k)");
+  const Tensor weights = int_list(Ints(1000, 1));
+  model.graph->initializers[0]->stored = weights;
+  const ScratchFolder folder;
+  const auto path = folder.path() / "model.onnx";
+
+  const WrittenFiles whole = write_model(model, path, {}, {});
+  EXPECT_TRUE(write_model(model, path, {}, {.largest_file = whole.size}).data.empty());
+  EXPECT_EQ(write_model(model, path, {}, {.largest_file = whole.size - 1}).data, folder.path() / "model.onnx.data");
+  EXPECT_LT(std::filesystem::file_size(path), 1000);
+  EXPECT_EQ(read_model(path).model.graph->initializers[0]->stored, weights);
 }
 
 }  // namespace

@@ -9,19 +9,22 @@ from onnxtrim import _core
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from onnxtrim._api import ModelSummary, Report, Rule, list_rules, simplify, simplify_with_report
-    from onnxtrim._errors import Error, FileError, InternalError, InvalidModelError, InvalidOptionError
+    from onnxtrim._check import CheckReport, check
+    from onnxtrim._errors import CheckError, Error, FileError, InternalError, InvalidModelError, InvalidOptionError
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'onnxtrim' has no attribute {name!r}")
-        from onnxtrim import _api, _errors
+        from onnxtrim import _api, _check, _errors
 
-        return getattr(_errors if name.endswith("Error") else _api, name)
+        return next(getattr(module, name) for module in (_errors, _check, _api) if hasattr(module, name))
 
 
 __version__ = _core.version
 __all__ = [
+    "CheckError",
+    "CheckReport",
     "Error",
     "FileError",
     "InternalError",
@@ -30,6 +33,7 @@ __all__ = [
     "ModelSummary",
     "Report",
     "Rule",
+    "check",
     "list_rules",
     "main",
     "simplify",

@@ -1,19 +1,18 @@
 """simplify(), its report and its rules."""
 
-import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import wraps
-from typing import Literal, ParamSpec, TypeAlias
+from typing import Literal, ParamSpec
 
 import onnx
 
 from onnxtrim import _core
-from onnxtrim._errors import InvalidOptionError
+from onnxtrim._arguments import Model, Path, Shapes, shapes_by_name, source_of
+from onnxtrim._check import CheckReport, InputFill, check_settings
+from onnxtrim._errors import CheckError, InvalidOptionError
 
-Path: TypeAlias = str | os.PathLike[str]
-Shapes: TypeAlias = Mapping[str, Sequence[int]] | Mapping[str | None, Sequence[int]]
 Parameters = ParamSpec("Parameters")
 
 
@@ -33,6 +32,7 @@ class Report:
     after: ModelSummary
     rules_fired: dict[str, int]
     notes: list[str]
+    check: CheckReport | None  # If check_n asked for one.
 
 
 @dataclass(frozen=True)
@@ -57,19 +57,8 @@ def _names(names: Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def _source(model: object) -> bytes | Path:
-    if isinstance(model, onnx.ModelProto):
-        serialized: bytes = model.SerializeToString()
-        return serialized
-    if isinstance(model, bytes | bytearray | memoryview):
-        return bytes(model)
-    if isinstance(model, str | os.PathLike):
-        return model
-    raise TypeError(f"model is a ModelProto, a path or bytes, not {type(model).__name__}")
-
-
 def simplify_with_report(
-    model: onnx.ModelProto | Path | bytes,
+    model: Model,
     check_n: int = 0,
     perform_optimization: bool = True,
     skip_fuse_bn: bool = False,
@@ -89,6 +78,10 @@ def simplify_with_report(
     initializers_as_constants: bool = True,
     freeze_initializers: bool = False,
     inline_functions: bool = False,
+    input_shapes: Shapes | None = None,
+    check_rtol: float | None = None,
+    check_atol: float | None = None,
+    input_fill: InputFill = "random",
     extra_optimizers: Iterable[str] | None = None,
     aggressive: bool = False,
     fused_ops: bool = True,
@@ -102,10 +95,13 @@ def simplify_with_report(
 ) -> tuple[onnx.ModelProto, Report]:
     """Simplifies a model, and leaves the argument as it is. The parameters are onnxsim's, then our own.
 
-    simplify() returns the result and True; simplify_with_report() returns the result and a Report.
+    simplify() returns the result and a flag, which is False, with a warning that says why, when the check fails.
+    simplify_with_report() returns the result and a Report.
 
     Args:
         model: A ModelProto, its bytes, or a path. A file's external data is found beside it.
+        check_n: How many times to run both models and compare them. check() describes test_input_shapes,
+            input_data, custom_lib, check_rtol, check_atol and input_fill.
         perform_optimization: False skips every rule; constants are still folded.
         skip_fuse_bn: Skips the rule fuse_bn_into_conv.
         overwrite_input_shapes: Dims by input name, None being the only input. A dim <= 0 stays as it is.
@@ -118,6 +114,7 @@ def simplify_with_report(
         initializers_as_constants: False leaves every initializer as it is.
         freeze_initializers: Initializers that are listed as inputs become weights.
         inline_functions: Inlines the model's own functions first.
+        input_shapes: The old name of overwrite_input_shapes, or with dynamic_input_shape of test_input_shapes.
         extra_optimizers: Rules to apply as well. Unknown names are an error.
         aggressive: Fewer nodes, in forms that some converters lack.
         fused_ops: False does not bring in operators such as Gelu.
@@ -130,22 +127,18 @@ def simplify_with_report(
         save_as_external_data: Puts the weights in `<output_path>.data`.
 
     Raises:
-        Error: One of its subclasses, whose message names the cause. check_n, test_input_shapes,
-            skip_shape_inference, input_data and custom_lib are accepted only at their defaults.
+        CheckError: From simplify(), when the check could not be made.
+        Error: One of its other subclasses, whose message names the cause. skip_shape_inference is refused.
     """
-    unsupported = {
-        "check_n": check_n,
-        "test_input_shapes": test_input_shapes,
-        "skip_shape_inference": skip_shape_inference,
-        "input_data": input_data,
-        "custom_lib": custom_lib,
-    }
-    for name, value in unsupported.items():
-        if value:
-            raise InvalidOptionError(f"{name} is not supported")
+    if skip_shape_inference:
+        raise InvalidOptionError("skip_shape_inference is not supported")
     if dynamic_input_shape:
-        warnings.warn("dynamic_input_shape has no effect: dynamic dims stay dynamic", FutureWarning, stacklevel=2)
-    source = _source(model)
+        warnings.warn("dynamic_input_shape is not needed: dynamic dims stay dynamic", FutureWarning, stacklevel=2)
+        test_input_shapes = test_input_shapes or input_shapes
+    elif input_shapes:
+        warnings.warn("input_shapes is now called overwrite_input_shapes", FutureWarning, stacklevel=2)
+        overwrite_input_shapes = overwrite_input_shapes or input_shapes
+    source = source_of(model)
     if data_folder is not None and not isinstance(source, bytes):
         raise InvalidOptionError("data_folder is for a model in memory; a file's data lies beside it")
 
@@ -163,19 +156,21 @@ def simplify_with_report(
         "freeze_initializers": bool(freeze_initializers),
         "trust_dim_names": bool(trust_dim_names),
         "value_info": value_info,
-        "overwrite_input_shapes": {name or "": list(dims) for name, dims in (overwrite_input_shapes or {}).items()},
+        "overwrite_input_shapes": shapes_by_name(overwrite_input_shapes),
         "set_dims": dict(set_dims or {}),
         "unused_output": _names(unused_output),
         "inline_functions": bool(inline_functions),
         "save_as_external_data": bool(save_as_external_data),
+        **check_settings(check_n, test_input_shapes, input_data, input_fill, check_rtol, check_atol, custom_lib),
     }
-    serialized, before, after, rules_fired, notes = _core.simplify(source, data_folder, output_path, settings)
+    serialized, before, after, rules_fired, notes, checked = _core.simplify(source, data_folder, output_path, settings)
     del source  # A copy of all the weights, and parsing is about to make another.
     if output_path is None:
         result = onnx.load_model_from_string(serialized)
     else:
         result = onnx.load_model(output_path, format="protobuf", load_external_data=False)
-    return result, Report(ModelSummary(*before), ModelSummary(*after), dict(rules_fired), notes)
+    check = None if checked is None else CheckReport(*checked)
+    return result, Report(ModelSummary(*before), ModelSummary(*after), dict(rules_fired), notes, check)
 
 
 def _without_report(
@@ -183,7 +178,13 @@ def _without_report(
 ) -> Callable[Parameters, tuple[onnx.ModelProto, bool]]:
     @wraps(function, assigned=("__doc__",))
     def simplify(*args: Parameters.args, **kwargs: Parameters.kwargs) -> tuple[onnx.ModelProto, bool]:
-        return function(*args, **kwargs)[0], True
+        result, report = function(*args, **kwargs)
+        if report.check is None or report.check:
+            return result, True
+        if report.check.verdict == "undecided":
+            raise CheckError(f"the check could not be made: {report.check.reason}")
+        warnings.warn(str(report.check), RuntimeWarning, stacklevel=2)
+        return result, False
 
     simplify.__qualname__ = simplify.__name__
     return simplify

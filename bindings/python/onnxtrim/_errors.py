@@ -1,4 +1,4 @@
-"""The exceptions, one for each ErrorKind of the core."""
+"""The exceptions: one for each ErrorKind of the core, and CheckError."""
 
 
 class Error(RuntimeError):
@@ -15,6 +15,10 @@ class InvalidOptionError(Error, ValueError):
 
 class FileError(Error, OSError):
     """A file cannot be read or written."""
+
+
+class CheckError(Error):
+    """The check that was asked for could not be made."""
 
 
 class InternalError(Error):

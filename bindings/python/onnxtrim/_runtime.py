@@ -5,9 +5,9 @@ import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
+from onnxtrim._arrays import ELEMENT_TYPES, STRING, RawTensor, from_array, to_array
 
 # onnxruntime reads this while it is being imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -16,32 +16,14 @@ import onnxruntime as ort
 
 ort.disable_telemetry_events()
 
-# The element type as in TensorProto, the dims, the bytes as in raw_data, and the elements of a string tensor.
-RawTensor: TypeAlias = tuple[int, list[int], bytes, list[bytes]]
-
-_STRING = 8
 _FATAL_ONLY = 4
-_ELEMENT_TYPES = {
-    "float32": 1,
-    "uint8": 2,
-    "int8": 3,
-    "uint16": 4,
-    "int16": 5,
-    "int32": 6,
-    "int64": 7,
-    "bool": 9,
-    "float16": 10,
-    "float64": 11,
-    "uint32": 12,
-    "uint64": 13,
-}
-_NUMPY_TYPE_NAMES = {"float", "double", "string", *_ELEMENT_TYPES}
+_NUMPY_TYPE_NAMES = {"float", "double", "string", *ELEMENT_TYPES} - {"bfloat16"}
 
 
 def _to_runtime(tensor: RawTensor) -> Any:
-    element_type, dims, data, strings = tensor
-    if element_type == _STRING:
-        return np.array([text.decode() for text in strings], dtype=object).reshape(dims)
+    element_type, dims, data, _ = tensor
+    if element_type == STRING:
+        return to_array(tensor)
     value = ort.OrtValue.ortvalue_from_shape_and_type(dims, element_type)
     if value.tensor_size_in_bytes() != len(data):
         raise ValueError(f"{len(data)} bytes do not fit a tensor of dims {dims}")
@@ -52,29 +34,30 @@ def _to_runtime(tensor: RawTensor) -> Any:
 
 def _from_runtime(value: Any) -> RawTensor:
     if isinstance(value, ort.OrtValue):
-        if value.element_type() != _STRING:
+        if value.element_type() != STRING:
             size = value.tensor_size_in_bytes()
             return value.element_type(), value.shape(), ctypes.string_at(value.data_ptr(), size) if size else b"", []
         value = value.numpy()
-    if not isinstance(value, np.ndarray):
-        raise TypeError("the output is not made of tensors")
-    if value.dtype == object:
-        return _STRING, list(value.shape), b"", [text.encode() for text in value.flat]
-    return _ELEMENT_TYPES[value.dtype.name], list(value.shape), value.tobytes(), []
+    return from_array(value)
 
 
 def _elements(output: Any) -> list[Any]:
-    if output is None:
-        return []
-    return output if isinstance(output, list) else [output]
+    if isinstance(output, dict):
+        keys = sorted(output)
+        return [keys, [output[key] for key in keys]]
+    if isinstance(output, list):
+        return [tensor for element in output for tensor in _elements(element)]
+    return [] if output is None else [output]
 
 
-def _load(model: bytes | Path) -> Any:
+def _load(model: bytes | Path, custom_lib: Path | None) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = _FATAL_ONLY
     # How a sum is split among threads would show in the folded bytes.
     options.intra_op_num_threads = 1
+    if custom_lib is not None:
+        options.register_custom_ops_library(str(custom_lib.absolute() if custom_lib.exists() else custom_lib))
     arguments = {"sess_options": options, "providers": ["CPUExecutionProvider"], "enable_fallback": False}
     try:
         return ort.InferenceSession(model, **arguments)
@@ -93,12 +76,29 @@ def _load(model: bytes | Path) -> Any:
 class Session:
     """A loaded model."""
 
-    def __init__(self, model: bytes | Path) -> None:
-        self._session = _load(model)
+    def __init__(self, model: bytes | Path, custom_lib: Path | None = None) -> None:
+        self._session = _load(model, custom_lib)
 
-    def run(self, inputs: dict[str, RawTensor]) -> list[list[RawTensor]]:
-        """Returns a list for each output: a tensor alone, or the elements of a sequence or optional."""
-        feeds = {name: _to_runtime(tensor) for name, tensor in inputs.items()}
+    def _feeds(self, inputs: list[tuple[str, RawTensor]]) -> dict[str, Any]:
+        declared = self._session.get_inputs()
+        sequences: dict[str, list[Any]] = {entry.name: [] for entry in declared if "seq(" in entry.type}
+        feeds: dict[str, Any] = {
+            entry.name: sequences[entry.name] for entry in declared if entry.type.startswith("seq(")
+        }
+        for name, tensor in inputs:
+            if name in sequences:
+                feeds.setdefault(name, sequences[name]).append(to_array(tensor))
+            else:
+                feeds[name] = _to_runtime(tensor)
+        return feeds
+
+    def run(self, inputs: list[tuple[str, RawTensor]]) -> list[list[RawTensor]]:
+        """Takes an entry for each element of a sequence or optional.
+
+        Returns a list for each output: a tensor alone, the elements of a sequence or optional, or a map's keys and
+        values.
+        """
+        feeds = self._feeds(inputs)
         options = ort.RunOptions()
         options.log_severity_level = _FATAL_ONLY
         # NumPy lacks types such as bfloat16, and an OrtValue does not give up a sequence's elements.

@@ -1,0 +1,107 @@
+#include "api/check.h"
+
+#include "api/pipeline.h"
+#include "base/printable.h"
+#include "check/numeric_check.h"
+#include "ir/writable.h"
+#include "onnx/other_formats.h"
+#include "onnx/reader.h"
+
+namespace onnxtrim {
+namespace {
+
+// The runtime gets the user's own file where it can, so that a fault of our reader or writer shows too.
+std::filesystem::path binary_file(const ModelInput& input) {
+  const auto* path = std::get_if<std::filesystem::path>(&input);
+  return path != nullptr && !names_onnx_text(*path) ? *path : std::filesystem::path();
+}
+
+// The model with the inputs and outputs that the options ask for.
+Model load_edited(const ModelInput& input, const Options& options) {
+  Model model = read_model(input, options.should_cancel).model;
+  apply_edits(model, options);
+  make_writable(model);
+  return model;
+}
+
+int64_t count_changes(const PipelineLog& log) {
+  int64_t changes = 0;
+  for (const auto& [rule, count] : log.rules_fired) changes += count;
+  return changes;
+}
+
+// Finds the rewrites that fail a check. The pipeline is deterministic, so a run that stops early makes the same
+// first changes.
+class Bisection {
+ public:
+  Bisection(const ModelInput& input, Options options, NumericCheck& check)
+      : input_(input), options_(std::move(options)), check_(check) {}
+
+  void explain(CheckReport& report) {
+    // Another rule may do the same once the first is skipped.
+    for (size_t round = 0; round < kMostCulprits; ++round) {
+      const std::optional<PipelineLog> whole = failing_run(kInt64Max);
+      if (!whole) {
+        if (round == 0) report.notes.emplace_back("The failure did not repeat: the outputs may vary from run to run.");
+        return;
+      }
+      const Change change = first_failing_change(count_changes(*whole));
+      if (change.rule.empty()) {
+        report.notes.emplace_back("The check fails before the first rewrite. Try --value-info none.");
+        return;
+      }
+      report.culprits.push_back({std::string(change.rule), printable(change.subject)});
+      options_.skipped_rules.emplace_back(change.rule);
+    }
+  }
+
+ private:
+  static constexpr size_t kMostCulprits = 4;
+
+  std::optional<PipelineLog> failing_run(int64_t most_changes) {
+    Model model = read_model(input_, options_.should_cancel).model;
+    PipelineLog log = run_pipeline(model, options_, most_changes);
+    return check_.passes_failed_trial(model) ? std::nullopt : std::optional(std::move(log));
+  }
+
+  Change first_failing_change(int64_t changes) {
+    Change change;
+    for (int64_t passing = -1, failing = changes + 1; failing - passing > 1;) {
+      const int64_t middle = (passing + failing) / 2;
+      const std::optional<PipelineLog> log = failing_run(middle);
+      (log ? failing : passing) = middle;
+      if (log) change = log->change_at_limit;
+    }
+    return change;
+  }
+
+  const ModelInput& input_;
+  Options options_;
+  NumericCheck& check_;
+};
+
+}  // namespace
+
+CheckReport check_result(const ModelInput& input, const Model& result, const Options& options,
+                         const CheckOptions& check) {
+  const bool is_edited = !options.input_shapes.empty() || !options.unused_outputs.empty();
+  NumericCheck numeric(
+      {[&] { return load_edited(input, options); }, is_edited ? std::filesystem::path() : binary_file(input)}, check,
+      options.executor, options.should_cancel);
+  CheckReport report = numeric.check(result);
+  if (report.verdict != Verdict::Failed) return report;
+  Bisection(input, options, numeric).explain(report);
+  if (options.trust_dim_names)
+    report.notes.emplace_back("--trust-dim-names is on, so dims with one name must really be equal.");
+  return report;
+}
+
+CheckReport check_models(const ModelInput& original, const ModelInput& other, const CheckOptions& options,
+                         Executor* executor, const std::function<bool()>& should_cancel) {
+  const Options plain{.should_cancel = should_cancel};
+  NumericCheck numeric({[&] { return load_edited(original, plain); }, binary_file(original)}, options, executor,
+                       should_cancel);
+  return numeric.check(load_edited(other, plain), binary_file(other));
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "onnxtrim/executor.h"
+#include "tensor/tensor.h"
+
+namespace onnxtrim {
+
+HostTensor to_host(const Tensor& tensor);
+// Null if the contents do not fit the dims.
+Tensor from_host(const HostTensor& tensor);
+
+// Changes the last bit of about half the floats, as another order of rounding would. Round numbers stay.
+void nudge(std::span<std::byte> bytes, ElementType type, uint32_t seed);
+
+}  // namespace onnxtrim

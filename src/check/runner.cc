@@ -1,0 +1,107 @@
+#include "check/runner.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/fail.h"
+#include "base/input_file.h"
+#include "onnx/writer.h"
+
+namespace onnxtrim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kFirstSeededDropout = 12;
+constexpr size_t kLongestMessage = 500;
+
+bool draws(Node node) {
+  return has_trait(node.op(), kRandom) ||
+         (node.is(Op::Dropout) && node.opset() >= kFirstSeededDropout && node.input(2));
+}
+
+// Seeds the random nodes for as long as it lives. All get one seed: neither names nor order survive rewriting.
+class Seeding {
+ public:
+  explicit Seeding(const Model& model) {
+    for (const Graph root : model.roots()) {
+      for (const Node node : nodes_within(root)) {
+        if (!draws(node)) continue;
+        found_ = true;
+        if (std::ranges::count(node->attributes, "seed", &Attribute::name) > 0) continue;
+        node->attributes.push_back(node.is(Op::Dropout) ? Attribute{"seed", int64_t{1}} : Attribute{"seed", 1.0F});
+        seeded_.push_back(node);
+      }
+    }
+  }
+  Seeding(const Seeding&) = delete;
+  Seeding& operator=(const Seeding&) = delete;
+  ~Seeding() {
+    for (const Node node : seeded_) node->attributes.pop_back();
+  }
+  bool found_random_nodes() const { return found_; }
+
+ private:
+  std::vector<Node> seeded_;
+  bool found_ = false;
+};
+
+}  // namespace
+
+ScratchFolder::ScratchFolder() {
+  std::error_code error;
+  std::string name = (fs::temp_directory_path(error) / "onnxtrim-XXXXXX").string();
+  if (error) fail(ErrorKind::Io, "the check finds no temporary folder (see TMPDIR): {}", error.message());
+  if (mkdtemp(name.data()) == nullptr) fail_with_errno("create", name);
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+template <class Call>
+auto Runner::call_runtime(const Call& call) const {
+  stop_if_cancelled(should_cancel_);
+  try {
+    return call();
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& error) {
+    stop_if_cancelled(should_cancel_);
+    std::string message = std::string(error.what()).substr(0, kLongestMessage);
+    std::ranges::replace(message, '\n', ' ');
+    throw Refusal(message.erase(message.find_last_not_of(" .") + 1));
+  }
+}
+
+Runner::Runner(const Model& model, fs::path file, Executor& executor, ShouldCancel should_cancel)
+    : executor_(executor), should_cancel_(std::move(should_cancel)), file_(std::move(file)) {
+  for (const GraphOutput& output : model.graph->output_info) output_names_.push_back(output.name);
+  const Seeding seeding(model);
+  draws_ = seeding.found_random_nodes();
+  if (draws_ || file_.empty()) {
+    file_ = scratch_.emplace().path() / "model.onnx";
+    write_model(model, file_, {}, {.should_cancel = should_cancel_});
+  }
+  open();
+}
+
+void Runner::open() {
+  session_ = call_runtime([&] { return executor_.open(file_); });
+}
+
+Outputs Runner::run(const Feeds& feeds) {
+  if (!session_) open();
+  // A generator's state lives in the session, and even a run that fails may advance it.
+  const std::unique_ptr<Session> spent = draws_ ? std::move(session_) : nullptr;
+  auto results = call_runtime([&] { return (spent ? spent : session_)->run(feeds); });
+  if (results.size() != output_names_.size()) throw Refusal("the runtime did not return every output");
+  Outputs outputs;
+  for (size_t index = 0; index < results.size(); ++index) outputs[output_names_[index]] = std::move(results[index]);
+  return outputs;
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "base/cancellation.h"
+#include "ir/model.h"
+#include "onnxtrim/executor.h"
+
+namespace onnxtrim {
+
+using Feeds = std::vector<std::pair<std::string, HostTensor>>;
+using Outputs = std::unordered_map<std::string, std::vector<HostTensor>>;
+
+// A model cannot be loaded or run, which is a finding of the check and not an error.
+class Refusal : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A private folder that goes away with this object.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+// A model in the runtime. Every run of it draws the same random numbers. Both calls throw Refusal.
+class Runner {
+ public:
+  // `model` is writable. `file`, unless empty, holds the same model, and saves writing a copy.
+  Runner(const Model& model, std::filesystem::path file, Executor& executor, ShouldCancel should_cancel);
+  Outputs run(const Feeds& feeds);
+
+ private:
+  template <class Call>
+  auto call_runtime(const Call& call) const;
+  void open();
+
+  Executor& executor_;
+  ShouldCancel should_cancel_;
+  std::filesystem::path file_;
+  std::vector<std::string> output_names_;
+  bool draws_ = false;
+  std::optional<ScratchFolder> scratch_;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace onnxtrim
