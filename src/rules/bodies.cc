@@ -26,12 +26,13 @@ void set_result(Graph body, size_t slot, Value value) {
 }
 
 void remove_results(Rewriter& rw, Graph body, const Selection& selection, size_t offset) {
-  const Values before = body.outputs();
-  Model::set_inputs(body->results, without_selected(before, selection, offset));
-  body->output_info = without_selected(body->output_info, selection, offset);
+  Values removed;
   for (size_t index = 0; index < selection.size(); ++index) {
-    if (selection[index]) rw.release(before[offset + index]);
+    if (selection[index]) removed.push_back(body.outputs()[offset + index]);
   }
+  Model::set_inputs(body->results, without_selected(body.outputs(), selection, offset));
+  body->output_info = without_selected(body->output_info, selection, offset);
+  for (const Value value : removed) rw.release(value);
 }
 
 bool is_independent_of_body(Node node) {

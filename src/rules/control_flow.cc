@@ -226,6 +226,7 @@ Outcome sink_node_of_both_branches(Rewriter& rw, Node node) {
   return Outcome::Changed;
 }
 
+// Those that look at every output wait, or they would do so again for each one that loses its reader.
 constexpr auto kRules = std::to_array<Rule>({
     {"inline_decided_if",
      {Op::If},
@@ -234,8 +235,8 @@ constexpr auto kRules = std::to_array<Rule>({
      0,
      "eliminate_if_with_const_cond"},
     {"swap_negated_branches", {Op::If}, swap_negated_branches, "If(Not(c), a, b) -> If(c, b, a)"},
-    {"drop_unread_if_output", {Op::If}, drop_unread_if_output, "an output of If that nothing reads -> nothing"},
-    {"bypass_if_for_equal_results", {Op::If}, bypass_if_for_equal_results, "If(c, x, x) -> x, for each output"},
+    {"drop_unread_if_output", {Op::If}, drop_unread_if_output, "an output of If that nothing reads -> nothing", kLate},
+    {"bypass_if_for_equal_results", {Op::If}, bypass_if_for_equal_results, "If(c, x, x) -> x, for each output", kLate},
     {"hoist_node_of_both_branches",
      {Op::If},
      hoist_node_of_both_branches,

@@ -83,6 +83,20 @@ def if_(g):
     return outputs[0]
 
 
+def if_whose_branches_end_alike(g):
+    g.needs(g.opset >= 11)
+    x, test = _operand(g, rank=(1, 3)), _condition(g)
+    axis = g.rng.randrange(x.rank)
+
+    def body(activation):
+        y = activation(_step(g, x))
+        return [layout.concat(g, [y, g.pick(lambda: x, lambda: y, lambda: g.Sin(y))()], axis)]
+
+    then, otherwise = _branch(g, x, lambda: body(g.Tanh)), _branch(g, x, lambda: body(g.Cos))
+    shape = replaced(x.shape, axis, x.shape[axis] * 2)
+    return g.If(test, then_branch=then, else_branch=otherwise, shape=shape, dtype=x.dtype)
+
+
 def if_with_branches_of_different_size(g):
     g.needs(g.opset >= 11)
     x = _operand(g, rank=(1, 3))
