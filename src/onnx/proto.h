@@ -42,7 +42,8 @@ class ArenaModel {
  private:
   static google::protobuf::ArenaOptions large_blocks() {
     google::protobuf::ArenaOptions options;
-    options.max_block_size = size_t{1} << 16U;
+    // Blocks this large go back to the system when they are freed.
+    options.max_block_size = size_t{1} << 26U;
     return options;
   }
 

@@ -18,6 +18,9 @@ namespace {
 
 namespace checker = proto::checker;
 
+// Above this, a skeleton takes too much memory beside the model, and nodes are checked one at a time.
+constexpr size_t kMostNodesAtOnce = 100000;
+
 int to_int(int64_t number) { return static_cast<int>(std::clamp<int64_t>(number, 0, std::numeric_limits<int>::max())); }
 
 class Checker {
@@ -25,6 +28,7 @@ class Checker {
   explicit Checker(const Model& model) : model_(model) {}
 
   std::optional<std::string> first_fault(const OperatorNames& excused) const {
+    if (model_.node_count() > kMostNodesAtOnce) return first_node_fault(excused);
     const ArenaModel arena;
     proto::ModelProto& skeleton = *arena;
     if (!parse_message(encode_skeleton(model_, excused), skeleton)) return "it is not valid protobuf";
@@ -53,6 +57,8 @@ class Checker {
     for (const Graph root : model_.roots()) {
       std::unordered_set<std::string_view> names;
       for (const Graph graph : graphs_within(root)) {
+        for (const Value input : graph->inputs) names.insert(input->name);
+        for (const Value initializer : graph->initializers) names.insert(initializer->name);
         for (Node node = graph->first; node; node = node->next) {
           const auto is_missing = [&](Value input) { return input && !is_available(input, node); };
           const auto is_taken = [&](Value output) { return output && !names.insert(output->name).second; };
