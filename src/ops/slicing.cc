@@ -31,7 +31,7 @@ void infer_slice(Inference& in) {
 Computation cut_kernel(Node node, const Ints& dims, std::span<const SliceRange> ranges) {
   const auto from = node.input(0).static_dims();
   if (!from) return {};
-  View view{dims, dense_strides(*from)};
+  StridedView view{dims, dense_strides(*from)};
   for (const SliceRange& range : ranges) {
     const auto first = clamp_range(range, (*from)[range.axis]).first.constant();
     if (!first) return {};

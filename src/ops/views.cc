@@ -64,7 +64,7 @@ Computation same_bytes_kernel(Node /*node*/, size_t /*output*/, const Ints& /*di
   return {[](std::span<const Tensor> inputs) { return inputs[0].load(); }};
 }
 
-Computation view_kernel(View view) {
+Computation view_kernel(StridedView view) {
   return {[view = std::move(view)](std::span<const Tensor> inputs) { return read_view(inputs[0], view); }};
 }
 
@@ -116,7 +116,7 @@ Computation tile_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
   const auto repeats = constant_ints(node.input(1));
   const auto from = node.input(0).static_dims();
   if (!repeats || !from) return {};
-  View view;
+  StridedView view;
   const Ints strides = dense_strides(*from);
   for (size_t axis = 0; axis < from->size(); ++axis) {
     view.dims.insert(view.dims.end(), {(*from)[axis] == 0 ? 0 : (*repeats)[axis], (*from)[axis]});

@@ -200,7 +200,7 @@ std::optional<Bytes> map_ints(const Tensor& data, int64_t (*function)(int64_t)) 
 
 std::optional<Bytes> reduce(Reduction reduction, const Tensor& data, const std::vector<bool>& reduced_axes) {
   if (data.count() == 0) return std::nullopt;
-  View rows;
+  StridedView rows;
   int64_t length = 1;
   const Ints strides = dense_strides(data.dims());
   for (const bool reduced : {false, true}) {

@@ -50,7 +50,7 @@ void copy_elements(const std::byte* from, std::byte* to, Walk<2> walk) {
   });
 }
 
-void copy_view(const Bytes& from, const View& source, Bytes& to, const View& target, int width) {
+void copy_view(const Bytes& from, const StridedView& source, Bytes& to, const StridedView& target, int width) {
   if (count_of(source.dims) == 0) return;
   const std::byte* in = from.view().data() + (source.offset * width);
   std::byte* out = to.fill().data() + (target.offset * width);
@@ -64,7 +64,7 @@ void copy_view(const Bytes& from, const View& source, Bytes& to, const View& tar
   }
 }
 
-View whole(const Ints& dims) { return {dims, dense_strides(dims)}; }
+StridedView whole(const Ints& dims) { return {dims, dense_strides(dims)}; }
 
 // Where each of a result's blocks lies in the data, counted in blocks.
 struct Blocks {
@@ -147,7 +147,7 @@ std::optional<Bytes> write_blocks(const Tensor& data, const std::optional<Blocks
 
 }  // namespace
 
-Bytes read_view(const Tensor& data, const View& view) {
+Bytes read_view(const Tensor& data, const StridedView& view) {
   const int width = byte_width(data.type());
   Bytes result(count_of(view.dims) * width);
   copy_view(data.load(), view, result, whole(view.dims), width);
@@ -165,7 +165,7 @@ Bytes concatenate(std::span<const Tensor> parts, int64_t axis) {
   for (const Tensor& part : parts) dims[axis] += part.dims()[axis];
   const int width = byte_width(parts[0].type());
   Bytes result(count_of(dims) * width);
-  View target = whole(dims);
+  StridedView target = whole(dims);
   for (const Tensor& part : parts) {
     copy_view(part.load(), whole(part.dims()), result, target, width);
     target.offset += part.dims()[axis] * target.strides[axis];
@@ -177,7 +177,7 @@ Bytes pad(const Tensor& data, const Ints& dims, const Ints& begins, const Tensor
   const int width = byte_width(data.type());
   const std::array<std::byte, 16> zero{};
   Bytes result(count_of(dims) * width);
-  View target = whole(dims);
+  StridedView target = whole(dims);
   copy_view(fill ? fill.load() : Bytes::copy_of(zero), {dims, Ints(dims.size())}, result, target, width);
   target.offset = std::inner_product(begins.begin(), begins.end(), target.strides.begin(), int64_t{0});
   copy_view(data.load(), whole(data.dims()), result, target, width);

@@ -9,13 +9,13 @@
 namespace onnxtrim {
 
 // Element (i, j, ...) of the view is element offset + i * strides[0] + j * strides[1] + ... of an array.
-struct View {
+struct StridedView {
   Ints dims;
   Ints strides;
   int64_t offset = 0;
 };
 
-Bytes read_view(const Tensor& data, const View& view);
+Bytes read_view(const Tensor& data, const StridedView& view);
 Bytes expand(const Tensor& data, const Ints& dims);
 Bytes concatenate(std::span<const Tensor> parts, int64_t axis);
 // `begins` are not negative, and `fill` is one element or null for zero.
