@@ -7,6 +7,7 @@
 #include "ir/writable.h"
 #include "ops/operands.h"
 #include "rewrite/rebuild.h"
+#include "rewrite/rounding.h"
 
 namespace onnxtrim {
 namespace {
@@ -204,6 +205,7 @@ void Driver::visit(Node node) {
   }
   for (const Rule* rule : rules_by_op_[static_cast<size_t>(node.op())]) {
     if ((rule->flags & kLate) != 0 && !runs_late_rules_) continue;
+    if ((rule->flags & kRounds) != 0 && decides_a_whole_number(node)) continue;
     if (attempt(*rule, node, [&](Rewriter& rw) { return rule->apply(rw, node); })) return;
   }
 }

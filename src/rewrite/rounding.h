@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/model.h"
+
+namespace onnxtrim {
+
+// Whether the node gives a few floats that soon become whole numbers, as in floor(height * (320 / height)).
+// A change in their last place may then change a size.
+bool decides_a_whole_number(Node node);
+
+}  // namespace onnxtrim
