@@ -35,6 +35,7 @@ bool ties_quantization(Value value) {
 LayoutRegion::LayoutRegion(Rewriter& rw, Value start, const Layout& layout, Scope scope)
     : rw_(rw), scope_(scope), graph_(start->graph) {
   grow(start, layout);
+  if (scope_.grows_upwards) admit(start.producer(), layout, true);
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
   for (size_t index = 0; index < members_.size(); ++index) {
     const Relayout member = members_[index];

@@ -17,7 +17,7 @@ class LayoutRegion {
     bool grows_upwards = true;
     bool computes_any_size = false;
   };
-  // It grows from the readers of `start`.
+  // It grows from the readers of `start`, and if upwards from its producer.
   LayoutRegion(Rewriter& rw, Value start, const Layout& layout, Scope scope);
 
   // False when it is empty, or its border cannot be built.

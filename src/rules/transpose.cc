@@ -25,10 +25,10 @@ bool may_regroup(Node node, const Options& options) {
   return may_move(node, options) && !normalizes(node) && !is_gemm;
 }
 
-// The operators after `view` take its input's layout.
-Outcome move_region(Rewriter& rw, Node view, const Layout& layout, bool (*admits)(Node, const Options&)) {
+// The operators around `start` take the layout that the other side of a view has.
+Outcome move_region(Rewriter& rw, Value start, const Layout& layout, bool (*admits)(Node, const Options&)) {
   for (const bool grows_upwards : {true, false}) {
-    LayoutRegion region(rw, view.output(), layout, {admits, grows_upwards});
+    LayoutRegion region(rw, start, layout, {admits, grows_upwards});
     if (region.members().empty()) return kNoMatch;
     if (region && region.added_nodes() < 0 && !region.copies_more()) return region.commit();
   }
@@ -39,17 +39,22 @@ Outcome move_region(Rewriter& rw, Node view, const Layout& layout, bool (*admits
 // Needs: fewer nodes around the whole region, and no more copying.
 Outcome cancel_transposes_around_operators(Rewriter& rw, Node node) {
   const auto perm = permutation_of(node);
-  return perm && node.output() ? move_region(rw, node, Layout::permuting(*perm), may_move) : kNoMatch;
+  if (!perm || !node.input(0) || !node.output()) return kNoMatch;
+  const Outcome outcome = move_region(rw, node.output(), Layout::permuting(*perm), may_move);
+  return outcome != kNoMatch ? outcome : move_region(rw, node.input(0), Layout::permuting(inverse_of(*perm)), may_move);
 }
 
 // Reshape, operators, Reshape -> the operators
 // Needs: fewer nodes around the whole region, and no operator that rises to a rank which converters lack.
 Outcome cancel_reshapes_around_operators(Rewriter& rw, Node node) {
   constexpr int64_t kHighestCommonRank = 4;
-  const Shape *before = node.input(0).shape(), *after = node.output().shape();
-  if (before == nullptr || after == nullptr || std::ssize(*before) > std::max(std::ssize(*after), kHighestCommonRank))
-    return kNoMatch;
-  return move_region(rw, node, Layout::regrouping(*after, *before), may_regroup);
+  const auto regroup = [&](Value start, Value like) {
+    if (start.rank() < 0 || like.rank() < 0 || like.rank() > std::max(start.rank(), kHighestCommonRank))
+      return kNoMatch;
+    return move_region(rw, start, Layout::regrouping(*start.shape(), *like.shape()), may_regroup);
+  };
+  const Outcome outcome = regroup(node.output(), node.input(0));
+  return outcome != kNoMatch ? outcome : regroup(node.input(0), node.output());
 }
 
 constexpr auto kRules = std::to_array<Rule>({
