@@ -10,6 +10,9 @@
 
 namespace onnxtrim {
 
+class Profiler;
+struct Extensions;
+
 // What the result says about its inner values.
 enum class ValueInfo : std::uint8_t {
   None,
@@ -62,6 +65,9 @@ struct Options {
 
   // Not owned. Without one, operators that we have no kernel for stay unfolded.
   Executor* executor = nullptr;
+  // Not owned, and both may be null. See extensions.h and profiler.h.
+  const Extensions* extensions = nullptr;
+  Profiler* profiler = nullptr;
   // Polled often; when it returns true the run ends with ErrorKind::Cancelled.
   std::function<bool()> should_cancel;
 };

@@ -20,10 +20,10 @@ proto::AttributeProto parsed(const OpaqueAttribute& opaque) {
   return attribute;
 }
 
-std::optional<Attribute> resolve(const Attribute& attribute, Node call, const Function& function) {
-  const std::string reference = parsed(std::get<OpaqueAttribute>(attribute.value)).ref_attr_name();
+std::optional<Attribute> resolve(const Attribute& attribute, const Attributes& call, const Function& function) {
+  const std::string reference = reference_of(attribute);
   if (reference.empty()) return attribute;
-  const Attribute* given = find_attribute(call->attributes, reference);
+  const Attribute* given = find_attribute(call, reference);
   if (given == nullptr) given = find_attribute(function.attribute_defaults, reference);
   if (given == nullptr) return std::nullopt;
   Attribute resolved{attribute.name, given->value};
@@ -69,13 +69,21 @@ const Function* Callees::of(Node node) const {
 }
 
 Expansion expand_call(const Callees& callees, Node call, std::span<const Value> arguments, Model& target, Node before) {
-  const Function& function = *callees.of(call);
-  Cloner cloner(target, [&](const Attribute& attribute) { return resolve(attribute, call, function); });
+  return expand_function(callees, *callees.of(call), call->attributes, arguments, target, before);
+}
+
+Expansion expand_function(const Callees& callees, const Function& function, const Attributes& given,
+                          std::span<const Value> arguments, Model& target, Node before) {
+  Cloner cloner(target, [&](const Attribute& attribute) { return resolve(attribute, given, function); });
   const std::vector<Value>& parameters = function.body->inputs;
   for (size_t slot = 0; slot < parameters.size(); ++slot)
     cloner.bind(parameters[slot], slot < arguments.size() ? arguments[slot] : Value());
   std::vector<Value> outputs = cloner.copy(function.body, before);
   for (const Node node : cloner.nodes()) {
+    if (node->domain.empty() && node.opset() != function.body->opset) {
+      node->op_type = std::string(node.op_type());
+      node->op = Op::Unknown;
+    }
     if (callees.of(node) == nullptr) classify(node, function);
     // What a function declares need not hold for this call.
     for (const Value output : node.outputs()) {
@@ -83,6 +91,11 @@ Expansion expand_call(const Callees& callees, Node call, std::span<const Value> 
     }
   }
   return {cloner.nodes(), std::move(outputs)};
+}
+
+std::string reference_of(const Attribute& attribute) {
+  const auto* opaque = std::get_if<OpaqueAttribute>(&attribute.value);
+  return opaque != nullptr ? parsed(*opaque).ref_attr_name() : std::string();
 }
 
 bool has_hidden_nodes(const Model& model) {

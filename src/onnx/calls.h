@@ -29,6 +29,11 @@ struct Expansion {
 // Copies the body of a call's function, with the call's attributes and the function's defaults filled in.
 // The copies read `arguments` and go before a node of `target`. Calls among them stay calls.
 Expansion expand_call(const Callees& callees, Node call, std::span<const Value> arguments, Model& target, Node before);
+// The same for a function of any model. Its operators are taken at the opset of the place where they go.
+Expansion expand_function(const Callees& callees, const Function& function, const Attributes& given,
+                          std::span<const Value> arguments, Model& target, Node before);
+// The name of the function's attribute that it refers to, as in `alpha = @slope`. Empty when it has a value itself.
+std::string reference_of(const Attribute& attribute);
 
 // Whether there may be nodes that we only carry: in training steps, or in a function's default for an attribute.
 bool has_hidden_nodes(const Model& model);

@@ -8,9 +8,11 @@
 #include <string>
 #include <unordered_map>
 
+#include "onnx/calls.h"
 #include "onnx/declaration.h"
 #include "onnx/encoder.h"
 #include "onnx/schema_registry.h"
+#include "onnxtrim/extensions.h"
 
 namespace onnxtrim {
 namespace {
@@ -117,18 +119,50 @@ bool allows(const FormalParameters& parameters, size_t index, ElementType type) 
                              [&](proto::DataType allowed) { return *allowed == wanted; });
 }
 
-int ml_version(const std::vector<OpsetImport>& opsets, int fallback) {
-  const auto found = std::ranges::find(opsets, kMlDomain, &OpsetImport::domain);
+int version_in(const std::vector<OpsetImport>& opsets, std::string_view domain, int fallback) {
+  const auto found = std::ranges::find(opsets, domain, &OpsetImport::domain);
   return found != opsets.end() ? static_cast<int>(found->version) : fallback;
+}
+
+void add_import(proto::ModelProto& model, const std::string& domain, int version) {
+  proto::OperatorSetIdProto& import = *model.add_opset_import();
+  import.set_domain(domain);
+  import.set_version(version);
+}
+
+proto::ModelProto model_around(const proto::NodeProto& lone, const KnownInputs& inputs) {
+  proto::ModelProto model;
+  model.set_ir_version(proto::IR_VERSION);
+  proto::GraphProto& graph = *model.mutable_graph();
+  *graph.add_node() = lone;
+  for (const std::string& name : lone.input()) {
+    if (name.empty()) continue;
+    proto::ValueInfoProto& input = *graph.add_input();
+    input.set_name(name);
+    *input.mutable_type() = *inputs.type_by_name.at(name);
+    if (const auto constant = inputs.constant_by_name.find(name); constant != inputs.constant_by_name.end()) {
+      proto::TensorProto& initializer = *graph.add_initializer() = *constant->second;
+      initializer.set_name(name);
+    }
+  }
+  return model;
 }
 
 }  // namespace
 
 struct Schemas::Registry {
-  SchemaRegistry schemas;
-  std::unordered_map<uint32_t, int> ml_versions;  // By the id of a root graph.
+  explicit Registry(const Model& whole) : model(whole) {}
 
-  int version_for(Node node) { return node->domain.empty() ? node.opset() : ml_versions[node->graph.root()->id]; }
+  const Model& model;
+  SchemaRegistry schemas;
+  std::unordered_map<const GraphRecord*, std::vector<OpsetImport>> function_opsets;  // By body.
+
+  int version_for(Node node) const {
+    if (node->domain.empty()) return node.opset();
+    const int main_version = version_in(model.opsets, node->domain, 0);
+    const auto own = function_opsets.find(node->graph.root().operator->());
+    return own != function_opsets.end() ? version_in(own->second, node->domain, main_version) : main_version;
+  }
 
   const proto::OpSchema* current_schema(Op op, int opset) const {
     const proto::OpSchema* schema = schemas.GetSchema(std::string(name_of(op)), opset, "");
@@ -136,12 +170,9 @@ struct Schemas::Registry {
   }
 };
 
-Schemas::Schemas(const Model& model) : registry_(std::make_unique<Registry>()) {
-  const int main_version = ml_version(model.opsets, 0);
-  if (model.graph) registry_->ml_versions[model.graph->id] = main_version;
-  for (const Function& function : model.functions) {
-    registry_->ml_versions[function.body->id] = ml_version(function.opsets, main_version);
-  }
+Schemas::Schemas(const Model& model) : registry_(std::make_unique<Registry>(model)) {
+  for (const Function& function : model.functions)
+    registry_->function_opsets[function.body.operator->()] = function.opsets;
 }
 
 Schemas::~Schemas() = default;
@@ -175,6 +206,33 @@ std::optional<std::vector<Type>> Schemas::infer(Node node) {
   std::vector<Type> types;
   for (size_t index = 0; index < node.outputs().size(); ++index) {
     types.push_back(translator.from_onnx(*context.getOutputType(index)));
+  }
+  return types;
+}
+
+std::optional<std::vector<Type>> Schemas::infer(Node node, CustomOperators& custom) {
+  const int version = registry_->version_for(node);
+  if (!custom.knows(node->domain, node->op_type, version)) return std::nullopt;
+  const auto is_reference = [](const Attribute& attribute) { return !reference_of(attribute).empty(); };
+  proto::NodeProto lone;
+  TypeTranslator translator;
+  KnownInputs inputs;
+  if (std::ranges::any_of(node->attributes, is_reference) || !parse_message(encode_lone_node(node), lone) ||
+      !inputs.gather(node, lone, translator)) {
+    return std::nullopt;
+  }
+  lone.set_domain(node->domain);
+  proto::ModelProto model = model_around(lone, inputs);
+  add_import(model, node->domain, version);
+  if (!node->domain.empty() && node.opset() > 0) add_import(model, "", node.opset());
+
+  const std::optional<std::string> answer = custom.infer(model.SerializeAsString());
+  if (!answer || !parse_message(*answer, model)) return std::nullopt;
+  const auto& inferred = model.graph().value_info();
+  std::vector<Type> types;
+  for (const std::string& name : lone.output()) {
+    const auto found = std::ranges::find(inferred, name, &proto::ValueInfoProto::name);
+    types.push_back(found != inferred.end() ? translator.from_onnx(found->type()) : Type());
   }
   return types;
 }

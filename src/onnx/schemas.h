@@ -9,6 +9,8 @@
 
 namespace onnxtrim {
 
+class CustomOperators;
+
 // Whether ONNX defines this operator at this version of its domain. It builds no schema.
 bool is_standard_op(std::string_view domain, std::string_view op_type, int64_t version);
 // The version that gave it the form that it has in this one, or 0.
@@ -25,6 +27,8 @@ class Schemas {
   // ONNX's own inference for one node without subgraphs, from its inputs' types and small constants.
   // Symbolic dims pass through it; those it cannot tell are unknown. Nothing when it has no answer.
   std::optional<std::vector<Type>> infer(Node node);
+  // The same for an operator that the user has described.
+  std::optional<std::vector<Type>> infer(Node node, CustomOperators& custom);
 
   // Whether the operator exists at this opset and takes this element type as that input.
   bool accepts(Op op, int opset, ElementType type, size_t input = 0);
