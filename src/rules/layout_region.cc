@@ -7,6 +7,7 @@ namespace {
 
 // A larger region is moved in parts.
 constexpr size_t kMostMembers = 256;
+constexpr size_t kMostMembersToJudgeAgain = 8;
 constexpr size_t kMostNeighbours = 32;
 
 bool has_few_neighbours(Node node) {
@@ -14,6 +15,18 @@ bool has_few_neighbours(Node node) {
          std::ranges::all_of(node.outputs(), [](Value output) {
            return output && !output->frozen && !output.is_constant() && output->uses.size() <= kMostNeighbours;
          });
+}
+
+bool is_earlier_twin(Node node, Node seed) {
+  return node.is(seed.op()) && node->graph == seed->graph && node->position < seed->position && node.input(0) &&
+         node.output() && node.input(0)->type == seed.input(0)->type && node.output()->type == seed.output()->type &&
+         node.ints_attribute("perm") == seed.ints_attribute("perm");
+}
+
+bool touches_earlier_twin(Node node, Node seed) {
+  const auto is_twin = [&](Node other) { return is_earlier_twin(other, seed); };
+  return is_twin(node) || std::ranges::any_of(node.inputs(), is_twin, [](Value input) { return input.producer(); }) ||
+         std::ranges::any_of(node.output()->uses, is_twin, &Use::node);
 }
 
 double typical_count(Value value) {
@@ -34,11 +47,18 @@ bool ties_quantization(Value value) {
 
 LayoutRegion::LayoutRegion(Rewriter& rw, Value start, const Layout& layout, Scope scope)
     : rw_(rw), scope_(scope), graph_(start->graph) {
+  const Node seed = rw.anchor();
+  bool was_judged = false;
   grow(start, layout);
   if (scope_.grows_upwards) admit(start.producer(), layout, true);
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
   for (size_t index = 0; index < members_.size(); ++index) {
     const Relayout member = members_[index];
+    was_judged = was_judged || touches_earlier_twin(member.node, seed);
+    if (was_judged && members_.size() > kMostMembersToJudgeAgain) {
+      members_.clear();
+      return;
+    }
     for (const Value output : member.node.outputs()) grow(output, member.output_layout);
     for (size_t slot = 0; slot < member.data_inputs; ++slot) {
       if (scope_.grows_upwards) admit(member.node.input(slot).producer(), member.input_layout, true);

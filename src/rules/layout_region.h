@@ -17,7 +17,8 @@ class LayoutRegion {
     bool grows_upwards = true;
     bool computes_any_size = false;
   };
-  // It grows from the readers of `start`, and if upwards from its producer.
+  // It grows from the readers of `start`, and if upwards from its producer. A large one stays empty if it meets an
+  // earlier node just like the rule's own: that one has judged it, and a long stream has thousands of them.
   LayoutRegion(Rewriter& rw, Value start, const Layout& layout, Scope scope);
 
   // False when it is empty, or its border cannot be built.
