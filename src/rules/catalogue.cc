@@ -47,6 +47,9 @@ std::vector<RuleFamily> rule_families() {
       {"Casts", cast_rules()},
 
       // Layout.
+      {"Slices and Splits", slice_rules()},
+      {"Concats", concat_rules()},
+      {"Gathers and Scatters", gather_rules()},
       {"Chains of views", reshape_rules()},
       {"Moving views", transpose_rules()},
       {"Other layouts", residual_rules()},
@@ -54,6 +57,11 @@ std::vector<RuleFamily> rule_families() {
       // Weights.
 
       // Windows, reductions and quantization.
+      {"Pads", pad_rules()},
+      {"Resizes, pools and windows", spatial_rules()},
+      {"Reductions", reduction_rules()},
+      {"Recurrent layers", recurrence_rules()},
+      {"Quantization", quantization_rules()},
 
       // Control flow.
       {"Branches", control_flow_rules()},

@@ -15,7 +15,16 @@ from tests.harness.graphs import all_nodes, model_nodes
 
 MOST_ATTEMPTS = 500
 OPTIONS = [{}] * 5 + [{"aggressive": True}] * 3 + [{"exact": True}, {"skip_constant_folding": True}]
-RULES_BY_NAME = ["fuse_matmul_add_bias_into_gemm_batched", "fuse_qkv", "replace_einsum_with_matmul"]
+RULES_BY_NAME = [
+    "concat_instead_of_constant_scatter",
+    "explicit_auto_pad",
+    "fuse_focus_into_conv",
+    "rewrite_gatherelements_to_gather",
+    "rewrite_gathernd_to_gather",
+    "fuse_matmul_add_bias_into_gemm_batched",
+    "fuse_qkv",
+    "replace_einsum_with_matmul",
+]
 
 
 @dataclass
