@@ -39,6 +39,9 @@ std::vector<RuleFamily> rule_families() {
       {"Counting indices", counting_rules()},
 
       // Fused operators are recognised before anything takes their parts.
+      {"Normalizations", norm_rules()},
+      {"Activations", activation_rules()},
+      {"Attention", attention_rules()},
 
       // Single elements.
       {"Arithmetic", elementwise_rules()},

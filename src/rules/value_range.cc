@@ -54,12 +54,16 @@ ValueRange combined(Op op, ValueRange a, ValueRange b) {
   if (!a.is_finite() || !b.is_finite()) return {};
   if (op == Op::Add) return {a.low + b.low, a.high + b.high, false};
   if (op == Op::Sub) return {a.low - b.high, a.high - b.low, false};
+  if (op == Op::Div) {
+    if (b.low <= 0 && b.high >= 0) return {};
+    return hull(std::array{a.low / b.low, a.low / b.high, a.high / b.low, a.high / b.high});
+  }
   return hull(std::array{a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
 }
 
 class Tracer {
  public:
-  explicit Tracer(int64_t most_elements) : most_elements_(most_elements) {}
+  Tracer(int64_t most_elements, ValueRange products) : most_elements_(most_elements), products_(products) {}
 
   ValueRange trace(Value value) {
     if (!value || --steps_left_ < 0) return range_of_type(value.element_type());
@@ -91,7 +95,8 @@ class Tracer {
     switch (node.op()) {
       case Op::Add:
       case Op::Sub:
-      case Op::Mul: {
+      case Op::Mul:
+      case Op::Div: {
         const ValueRange left = trace(node.input(0));
         return combined(node.op(), left, trace(node.input(1)));
       }
@@ -100,6 +105,13 @@ class Tracer {
         const ValueRange range = trace(node.input(0));
         return {0, std::max(-range.low, range.high), range.may_be_nan};
       }
+      case Op::Tanh: {
+        // Runtimes approximate it, so it may pass 1 by a little.
+        return {-2, 2, trace(node.input(0)).may_be_nan};
+      }
+      case Op::Einsum:
+      case Op::Gemm:
+      case Op::MatMul: return products_;
       case Op::Trilu: return either(trace(node.input(0)), {0, 0, false});
       case Op::Where: return any_input(node, 1);
       case Op::Concat:
@@ -117,6 +129,7 @@ class Tracer {
   }
 
   int64_t most_elements_;
+  ValueRange products_;
   int steps_left_ = kMostProducers;
 };
 
@@ -139,7 +152,13 @@ Clamp clip_bounds(Node clip) {
 
 }  // namespace
 
-ValueRange range_of(Value value, int64_t most_elements) { return Tracer(most_elements).trace(value); }
+ValueRange range_of(Value value, int64_t most_elements) { return Tracer(most_elements, {}).trace(value); }
+
+ValueRange range_of_scores(Value scores) {
+  // Adding this much to the lowest float, the usual mask, rounds back to it.
+  constexpr double kLargestProduct = 1e18;
+  return Tracer(int64_t{1} << 22, {-kLargestProduct, kLargestProduct, false}).trace(scores);
+}
 
 Clamp clamp_of(Node node) {
   Clamp clamp;

@@ -19,6 +19,8 @@ struct ValueRange {
 
 // What a bounded number of producers prove. Constants of more than `most_elements` are not read.
 ValueRange range_of(Value value, int64_t most_elements = 256);
+// The same for attention scores, taking it on trust that the matrix products in them are far from overflowing.
+ValueRange range_of_scores(Value scores);
 
 // What Relu, Clip, or Min or Max with one number do: data -> min(max(data, low), high), with low <= high.
 struct Clamp {
