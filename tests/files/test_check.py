@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -288,6 +289,12 @@ def test_a_check_that_cannot_run_does_not_pass():
     result = run(save(IDENTITY), "out.onnx", "1", "--custom-lib", "missing.so")
     assert result.returncode == 1
     assert re.search("could not be made.*missing.so", result.stdout)
+
+
+def test_the_custom_library_is_loaded_for_both_models():
+    source = '#include <unistd.h>\nvoid* RegisterCustomOps(void* a, void* b) { write(1, "loaded", 6); return 0; }'
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-o", "ops.so", "-"], input=source, text=True, check=True)
+    assert succeed("check", save(IDENTITY), "in.onnx", "--custom-lib", "ops.so").count("loaded") == 2
 
 
 def test_a_check_without_the_runtime_does_not_pass(folder):
