@@ -9,6 +9,7 @@
 
 #include "api/option_syntax.h"
 #include "cli/command_line.h"
+#include "cli/progress.h"
 #include "host.h"
 #include "onnxtrim/rules.h"
 #include "onnxtrim/simplify.h"
@@ -126,7 +127,7 @@ ModelInput read_input(nb::handle model, const OptionalPath& data_folder) {
   return ModelBytes{{bytes.c_str(), bytes.size()}, data_folder.value_or("")};
 }
 
-// Returns the result's bytes, which are empty when it went to a file, and the fields of a Report.
+// Returns the result's bytes, which are empty when it went to a file, the report as JSON, and the check.
 nb::tuple simplify(nb::handle model, const OptionalPath& data_folder, const OptionalPath& output,
                    const nb::dict& settings) {
   PythonHost host;
@@ -135,14 +136,54 @@ nb::tuple simplify(nb::handle model, const OptionalPath& data_folder, const Opti
   options.should_cancel = [&] { return host.should_cancel(); };
   const ModelInput input = read_input(model, data_folder);
   const CheckOptions check = read_check_options(settings);
+  const ReportOptions wanted{.explain = option<bool>(settings, "explain"),
+                             .annotate = option<bool>(settings, "annotate")};
   const Simplified result = without_gil(host, [&] {
-    return output ? Simplified{"", simplify_to_file(input, *output, options, check)}
-                  : simplify_to_bytes(input, options, check);
+    return output ? Simplified{"", simplify_to_file(input, *output, options, check, wanted)}
+                  : simplify_to_bytes(input, options, check, wanted);
   });
-  const auto& [before, after, rules_fired, notes, checked] = result.report;
-  return nb::make_tuple(nb::bytes(result.bytes.data(), result.bytes.size()),
-                        nb::make_tuple(before.operators, before.size), nb::make_tuple(after.operators, after.size),
-                        rules_fired, notes, checked ? nb::object(to_python(*checked)) : nb::none());
+  const std::optional<CheckReport>& checked = result.report.check;
+  return nb::make_tuple(nb::bytes(result.bytes.data(), result.bytes.size()), to_json(result.report),
+                        checked ? nb::object(to_python(*checked)) : nb::none());
+}
+
+// Calls with options that let Ctrl-C end the call.
+template <class Call>
+std::string interruptibly(const Call& call) {
+  PythonHost host;
+  return without_gil(host, [&] { return call(Options{.should_cancel = [&] { return host.should_cancel(); }}); });
+}
+
+std::string inspect(nb::handle model, const std::map<std::string, int64_t>& sizes) {
+  const ModelInput input = read_input(model, {});
+  return interruptibly([&](Options options) {
+    for (const auto& [name, size] : sizes) options.dim_values.push_back({name, size});
+    return to_json(inspect_model(input, options));
+  });
+}
+
+// As text with a limit, else as JSON.
+std::string diff(nb::handle original, nb::handle other, std::optional<size_t> limit) {
+  const ModelInput a = read_input(original, {}), b = read_input(other, {});
+  return interruptibly([&](const Options& options) {
+    const GraphDiff found = diff_models(a, b, options);
+    return limit ? format_diff(found, *limit) : to_json(found);
+  });
+}
+
+std::string table(nb::handle original, nb::handle other, bool is_terminal) {
+  const ModelInput a = read_input(original, {}), b = read_input(other, {});
+  return interruptibly([&](const Options& options) {
+    return format_table({inspect_model(a, options).summary, inspect_model(b, options).summary},
+                        is_terminal && wants_colour());
+  });
+}
+
+nb::bytes annotate(nb::handle model, std::string_view prefix) {
+  const ModelInput input = read_input(model, {});
+  const std::string bytes =
+      interruptibly([&](const Options& options) { return annotate_model(input, prefix, options); });
+  return nb::bytes(bytes.data(), bytes.size());
 }
 
 nb::tuple check(nb::handle original, nb::handle other, const OptionalPath& data_folder, const nb::dict& settings) {
@@ -182,5 +223,9 @@ NB_MODULE(_core, module) {
   module.def("rules", onnxtrim::rules);
   module.def("check", onnxtrim::check, nanobind::arg("original"), nanobind::arg("other"),
              nanobind::arg("data_folder").none(), nanobind::arg("settings"));
+  module.def("inspect", onnxtrim::inspect);
+  module.def("diff", onnxtrim::diff, nanobind::arg("original"), nanobind::arg("other"), nanobind::arg("limit").none());
+  module.def("table", onnxtrim::table);
+  module.def("annotate", onnxtrim::annotate);
   module.def("run_command", onnxtrim::run_command);
 }

@@ -1,20 +1,33 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "onnxtrim/check.h"
+#include "onnxtrim/inspect.h"
+#include "onnxtrim/metrics.h"
 
 namespace onnxtrim {
 
-struct ModelSummary {
-  // Nodes by operator, those in subgraphs and functions included. An initializer counts as a Constant.
-  std::map<std::string, int64_t> operators;
-  int64_t size = 0;  // In bytes, with external data.
+// What to find out about a run, beyond operators, sizes and the rules that fired.
+struct ReportOptions {
+  bool metrics = true;
+  bool diff = false;
+  bool explain = false;
+  bool annotate = false;  // Writes the metrics into the result's `metadata_props`.
+  // Told "Reading", "Rewriting", "Checking" and "Writing" as each begins.
+  std::function<void(std::string_view)> on_stage;
+};
+
+// Why some nodes stayed, with the remedy if there is one.
+struct Obstacle {
+  int64_t nodes = 0;
+  std::string text;
 };
 
 // What a run did. All its text is printable UTF-8.
@@ -22,10 +35,18 @@ struct Report {
   ModelSummary before, after;
   std::vector<std::pair<std::string, int64_t>> rules_fired;
   std::vector<std::string> notes;
-  std::optional<CheckReport> check;  // If one was asked for.
+  // Each if it was asked for.
+  std::optional<CheckReport> check;
+  std::optional<GraphDiff> diff;
+  std::optional<std::vector<Obstacle>> obstacles;
 };
 
-// Operators and size, before and after, in lines of plain text. A figure that fell is marked with `*`.
-std::string format_table(const Report& report);
+// Operators and metrics, before and after. A figure that fell is green, or else marked with `*`.
+std::string format_table(const Report& report, bool in_colour = false);
+// The rules that fired, and the obstacles.
+std::string format_explanation(const Report& report);
+std::string to_json(const Report& report);
+// One page that needs no other file.
+std::string to_html(const Report& report, std::string_view title);
 
 }  // namespace onnxtrim

@@ -18,13 +18,14 @@ namespace onnxtrim {
 // It appears whole or not at all; external data goes to `<output>.data`.
 // A result that does not pass the check is still written, unless it would replace the input.
 Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options = {},
-                        const CheckOptions& check = {});
+                        const CheckOptions& check = {}, const ReportOptions& wanted = {});
 
 struct Simplified {
   std::string bytes;  // A serialized ModelProto that holds all its weights, so at most 2 GiB.
   Report report;
 };
-Simplified simplify_to_bytes(const ModelInput& input, const Options& options = {}, const CheckOptions& check = {});
+Simplified simplify_to_bytes(const ModelInput& input, const Options& options = {}, const CheckOptions& check = {},
+                             const ReportOptions& wanted = {});
 
 std::string_view version();
 

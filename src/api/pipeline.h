@@ -12,6 +12,8 @@
 
 namespace onnxtrim {
 
+class Reporter;
+
 struct PipelineLog {
   std::vector<std::pair<std::string, int64_t>> rules_fired;  // By name.
   std::vector<std::string> notes;                            // Printable lines for the user.
@@ -22,6 +24,7 @@ struct PipelineLog {
 std::vector<std::string> apply_edits(Model& model, const Options& options);
 
 // Everything between reading and writing. It leaves the model writable.
-PipelineLog run_pipeline(Model& model, const Options& options, int64_t most_changes = kInt64Max);
+PipelineLog run_pipeline(Model& model, const Options& options, int64_t most_changes = kInt64Max,
+                         Reporter* reporter = nullptr);
 
 }  // namespace onnxtrim

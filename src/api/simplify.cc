@@ -4,8 +4,8 @@
 
 #include "api/check.h"
 #include "api/pipeline.h"
+#include "api/reporter.h"
 #include "base/fail.h"
-#include "inspect/operator_counts.h"
 #include "onnx/encoder.h"
 #include "onnx/reader.h"
 #include "onnx/validation.h"
@@ -14,12 +14,20 @@
 namespace onnxtrim {
 namespace {
 
+void enter(std::string_view stage, const ReportOptions& wanted) {
+  if (wanted.on_stage) wanted.on_stage(stage);
+}
+
 Report simplify_in_place(LoadedModel& loaded, const ModelInput& input, const Options& options,
-                         const CheckOptions& check) {
-  Report report{.before = {count_operators(loaded.model), loaded.size}};
-  PipelineLog log = run_pipeline(loaded.model, options);
-  report.after.operators = count_operators(loaded.model);
-  if (check.runs != 0) report.check = check_result(input, loaded.model, options, check);
+                         const CheckOptions& check, const ReportOptions& wanted) {
+  enter("Rewriting", wanted);
+  Report report{.before = {.size = loaded.size}};
+  Reporter reporter(loaded.model, options, wanted, report);
+  PipelineLog log = run_pipeline(loaded.model, options, kInt64Max, &reporter);
+  if (check.runs != 0) {
+    enter("Checking", wanted);
+    report.check = check_result(input, loaded.model, options, check);
+  }
   report.rules_fired = std::move(log.rules_fired);
   for (const std::string& note : log.notes) report.notes.push_back(printable(note));
   return report;
@@ -32,10 +40,11 @@ void finish(Validation& validation, const ModelInput& input, const Options& opti
 }  // namespace
 
 Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options,
-                        const CheckOptions& check) {
+                        const CheckOptions& check, const ReportOptions& wanted) {
+  enter("Reading", wanted);
   LoadedModel loaded = read_model(input, options.should_cancel);
   require_valid_output(output, loaded.files);
-  Report report = simplify_in_place(loaded, input, options, check);
+  Report report = simplify_in_place(loaded, input, options, check, wanted);
   if (report.check && report.check->verdict != Verdict::Passed && replaces_input(output, loaded.files)) {
     report.after.size = encode_model(loaded.model).size();
     report.notes.emplace_back(
@@ -43,6 +52,7 @@ Report simplify_to_file(const ModelInput& input, const std::filesystem::path& ou
     return report;
   }
 
+  enter("Writing", wanted);
   Validation validation(loaded.model);
   const WrittenFiles written = write_model(loaded.model, output, loaded.files,
                                            {.external_data = options.save_as_external_data,
@@ -55,11 +65,14 @@ Report simplify_to_file(const ModelInput& input, const std::filesystem::path& ou
   return report;
 }
 
-Simplified simplify_to_bytes(const ModelInput& input, const Options& options, const CheckOptions& check) {
+Simplified simplify_to_bytes(const ModelInput& input, const Options& options, const CheckOptions& check,
+                             const ReportOptions& wanted) {
   if (options.save_as_external_data) fail(ErrorKind::InvalidOption, "saving as external data needs an output path");
+  enter("Reading", wanted);
   LoadedModel loaded = read_model(input, options.should_cancel);
-  Simplified result{.report = simplify_in_place(loaded, input, options, check)};
+  Simplified result{.report = simplify_in_place(loaded, input, options, check, wanted)};
 
+  enter("Writing", wanted);
   Validation validation(loaded.model);
   result.bytes = serialize_model(loaded.model, options.should_cancel);
   finish(validation, input, options);

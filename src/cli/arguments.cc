@@ -82,6 +82,16 @@ class Parser {
         ->group(group_);
   }
 
+  void add_size_flags(Options& options) {
+    words("--overwrite-input-shape", "SHAPE...", 1, kAnyNumber, "Fix inputs' shapes, as in images:1,3,224,224",
+          [&](const Words& shapes) {
+            std::ranges::transform(shapes, std::back_inserter(options.input_shapes), parse_input_shape);
+          });
+    words("--set-dim", "NAME=SIZE...", 1, kAnyNumber, "Fix named dims in all inputs", [&](const Words& dims) {
+      std::ranges::transform(dims, std::back_inserter(options.dim_values), parse_dim_value);
+    });
+  }
+
   void add_check_arguments(const std::string& runs_help, CheckRequest& check) {
     CheckOptions& options = check.options;
     const auto set_runs = [&](const Words& runs) {
@@ -139,6 +149,42 @@ class CheckParser final : public Parser {
   CheckRequest check_;
 };
 
+class InfoParser final : public Parser {
+ public:
+  InfoParser(const std::string& name, const std::string& summary) : Parser(name, summary) {
+    path("MODEL", "The model", model_);
+    start_group("Options");
+    add_size_flags(job_.options);
+    flag("--json", "Print JSON, with formulas in full", [this] { job_.json = true; });
+  }
+
+ private:
+  Request request() override {
+    job_.model = model_;
+    return job_;
+  }
+
+  std::string model_;
+  InfoJob job_;
+};
+
+class DiffParser final : public Parser {
+ public:
+  DiffParser(const std::string& name, const std::string& summary) : Parser(name, summary) {
+    path("A", "The earlier model", original_);
+    path("B", "The later model", other_);
+    start_group("Options");
+    flag("--all", "List every entry, not only 50 of each kind", [this] { lists_all_ = true; });
+    flag("--json", "Print JSON, with every entry", [this] { json_ = true; });
+  }
+
+ private:
+  Request request() override { return DiffJob{original_, other_, json_, lists_all_}; }
+
+  std::string original_, other_;
+  bool json_ = false, lists_all_ = false;
+};
+
 // A new one needs a Parser, an entry below, an alternative of Request and a run() in command_line.cc.
 struct Subcommand {
   std::string_view name, operands, summary;
@@ -152,6 +198,8 @@ Request parse_with(const Subcommand& command, const Words& arguments) {
 
 constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"check", "A B", "Runs two models and compares their outputs.", parse_with<CheckParser>},
+    {"info", "MODEL", "Prints a model's inputs, outputs, operators and costs.", parse_with<InfoParser>},
+    {"diff", "A B", "Lists the nodes and values in which two models differ.", parse_with<DiffParser>},
 });
 
 std::string footer() {
@@ -171,13 +219,14 @@ class SimplifyParser final : public Parser {
     add_rule_flags();
     add_constant_flags();
     add_model_flags();
+    add_report_flags();
     add_check_arguments("Run both models this many times and compare them", check_);
   }
 
  private:
   Request request() override {
     options_.listed_initializers = choose_listed_initializers(mutable_initializer_, freeze_initializers_);
-    return Job{input_, output_, options_, check_};
+    return Job{input_, output_, options_, check_, presentation_};
   }
 
   void add_rule_flags() {
@@ -212,13 +261,7 @@ class SimplifyParser final : public Parser {
 
   void add_model_flags() {
     start_group("Shapes");
-    words("--overwrite-input-shape", "SHAPE...", 1, kAnyNumber, "Fix inputs' shapes, as in images:1,3,224,224",
-          [this](const Words& shapes) {
-            std::ranges::transform(shapes, std::back_inserter(options_.input_shapes), parse_input_shape);
-          });
-    words("--set-dim", "NAME=SIZE...", 1, kAnyNumber, "Fix named dims in all inputs", [this](const Words& dims) {
-      std::ranges::transform(dims, std::back_inserter(options_.dim_values), parse_dim_value);
-    });
+    add_size_flags(options_);
     flag("--trust-dim-names", "Take input dims with one name to be equal", [this] { options_.trust_dim_names = true; });
     words("--value-info", "KIND", 1, 1, "Shapes to store: none, numeric (default) or symbolic",
           [this](const Words& kind) { options_.value_info = parse_value_info(kind.back()); });
@@ -231,8 +274,24 @@ class SimplifyParser final : public Parser {
          [this] { options_.save_as_external_data = true; });
   }
 
+  void add_report_flags() {
+    start_group("Report");
+    flag("--explain", "Say which rules fired, and what blocked the rest", [this] { presentation_.explain = true; });
+    flag("--graph-diff", "List the nodes and values that changed", [this] { presentation_.diff = true; });
+    words("--report", "FILE.html", 1, 1, "Write all that as one page", [this](const Words& file) {
+      presentation_.page = file.back();
+      // A forgotten file name would otherwise put the page in place of a model.
+      if (presentation_.page.extension() != ".html" && presentation_.page.extension() != ".htm")
+        fail(ErrorKind::InvalidOption, "--report takes a file that ends in .html, not '{}'", file.back());
+    });
+    flag("--annotate", "Store the metrics in the result's metadata", [this] { presentation_.annotate = true; });
+    flag("--json", "Print the report as JSON", [this] { presentation_.json = true; });
+    flag("-q,--quiet", "Print no table, notes or progress", [this] { presentation_.quiet = true; });
+  }
+
   std::string input_, output_;
   Options options_;
+  Presentation presentation_;
   CheckRequest check_;
   bool mutable_initializer_ = false;
   bool freeze_initializers_ = false;

@@ -18,11 +18,19 @@ struct CheckRequest {
   RuntimeSettings runtime;
 };
 
+// What a run prints and writes besides the model.
+struct Presentation {
+  bool quiet = false, json = false;
+  bool explain = false, diff = false, annotate = false;
+  std::filesystem::path page;  // Unless empty.
+};
+
 // onnxtrim INPUT OUTPUT
 struct Job {
   std::filesystem::path input, output;
   Options options;
   CheckRequest check;
+  Presentation presentation;
 };
 
 // onnxtrim check A B
@@ -31,12 +39,25 @@ struct CheckJob {
   CheckRequest check;
 };
 
+// onnxtrim info MODEL
+struct InfoJob {
+  std::filesystem::path model;
+  Options options;
+  bool json = false;
+};
+
+// onnxtrim diff A B
+struct DiffJob {
+  std::filesystem::path original, other;
+  bool json = false, lists_all = false;
+};
+
 // Text to print instead of doing anything, such as the help.
 struct Answer {
   std::string text;
 };
 
-using Request = std::variant<Answer, Job, CheckJob>;
+using Request = std::variant<Answer, Job, CheckJob, InfoJob, DiffJob>;
 
 // A first word such as `check` names a subcommand; a model of that name goes as ./check.
 // Throws InvalidOption on bad usage.

@@ -6,6 +6,8 @@
 
 #include "base/printable.h"
 #include "cli/arguments.h"
+#include "cli/presentation.h"
+#include "cli/progress.h"
 #include "onnxtrim/simplify.h"
 
 namespace onnxtrim {
@@ -45,12 +47,31 @@ int run(Job job, Host& host) {
   job.options.executor = host.executor(job.check.runtime);
   job.options.should_cancel = [&] { return host.should_cancel(); };
   const CheckOptions check = with_data(job.check, host);
-  say("Simplifying...\n");
-  const Report report = simplify_to_file(job.input, job.output, job.options, check);
-  std::string text = "Finish! Here is the difference:\n" + format_table(report);
-  for (const std::string& note : report.notes) text += "Note: " + note + '\n';
-  say(text);
-  return report.check ? conclude(*report.check) : 0;
+  const Presentation& shown = job.presentation;
+  require_valid_page(job);
+  if (!shown.quiet && !shown.json) say("Simplifying...\n");
+  const Report report = [&] {
+    Progress progress(!shown.quiet);
+    ReportOptions wanted = report_options_for(shown);
+    wanted.on_stage = [&](std::string_view stage) { progress.set_stage(stage); };
+    return simplify_to_file(job.input, job.output, job.options, check, wanted);
+  }();
+  say(shown.json ? to_json(report) : format_report(report, shown));
+  write_page(report, job);
+  return report.check && report.check->verdict != Verdict::Passed ? kFailure : 0;
+}
+
+int run(InfoJob job, Host& host) {
+  job.options.should_cancel = [&] { return host.should_cancel(); };
+  const ModelInfo info = inspect_model(job.model, job.options);
+  say(job.json ? to_json(info) : format_info(info));
+  return 0;
+}
+
+int run(const DiffJob& job, Host& host) {
+  const GraphDiff diff = diff_models(job.original, job.other, {.should_cancel = [&] { return host.should_cancel(); }});
+  say(job.json ? to_json(diff) : format_diff(diff, job.lists_all ? SIZE_MAX : kUsualDiffLimit));
+  return 0;
 }
 
 int run(const CheckJob& job, Host& host) {

@@ -71,10 +71,11 @@ Driver::Driver(Model& model, std::span<const Rule* const> rules, const Options& 
   }
 }
 
-void Driver::run() {
+void Driver::run(const std::function<void()>& on_first_analysis) {
   for (int round = 0; round <= kMostRounds; ++round) {
     round_.reset();
     round_ = std::make_unique<Round>(model_, schemas_, budget_, options_);
+    if (round == 0 && on_first_analysis) on_first_analysis();
     gave_up_ = round == kMostRounds || changes_ >= most_changes_;
     if (gave_up_) break;
     const int64_t changes = changes_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -28,7 +29,10 @@ class Driver {
   Driver(Model& model, std::span<const Rule* const> rules, const Options& options);
 
   // Afterwards the model's values have their inferred types, for as long as this object lives.
-  void run();
+  // The callback sees the types of the model before any change.
+  void run(const std::function<void()>& on_first_analysis = {});
+  // After run(), for rehearsing the rules. Null if it stopped while some still applied.
+  Rewriter* settled_rewriter() { return gave_up_ ? nullptr : &round_->rewriter; }
   // For bisecting: run() makes only the first changes, and remembers the one that reaches the limit.
   void limit_changes(int64_t most) { most_changes_ = std::min(most_changes_, most); }
   const Change& change_at_limit() const { return change_at_limit_; }

@@ -43,7 +43,8 @@ bool Rewriter::can_emit(Op op, ElementType type) {
   return type == ElementType::Undefined || schemas_.accepts(op, opset(), type, op == Op::Where ? 1 : 0);
 }
 
-void Rewriter::begin(Node node) {
+void Rewriter::begin(Node node, Rehearsal* rehearsal) {
+  rehearsal_ = rehearsal;
   anchor_ = node;
   first_new_value_ = model_.value_count();
   new_nodes_.clear();
@@ -106,7 +107,11 @@ Value Rewriter::constant(const Tensor& data) {
 Value Rewriter::ints(const Ints& numbers) { return constant(int_list(numbers)); }
 Value Rewriter::scalar(Value like, double number) { return constant(scalar_tensor(like.element_type(), number)); }
 
-Outcome Rewriter::decline(std::string_view /*reason*/) { return Outcome::Declined; }
+Outcome Rewriter::decline(std::string_view reason) {
+  if (rehearsal_ != nullptr)
+    rehearsal_->reason = has_failed_ ? "its replacement cannot be built for this opset and these operands" : reason;
+  return Outcome::Declined;
+}
 
 Value Rewriter::merge_constant(Value initializer) {
   // An output needs a value of its own anyway, and a documented weight keeps its documentation.
@@ -129,6 +134,10 @@ Value Rewriter::merge_constant(Value initializer) {
 // Drops what was built in vain, shares the new constants, and weighs the rest against what the edit frees.
 bool Rewriter::admit(const Edit& edit) {
   if (has_failed_) return false;
+  if (rehearsal_ != nullptr) {
+    rehearsal_->would_commit = true;
+    return false;
+  }
   const auto id_of = [](Value value) { return value ? int64_t{value->id} : -1; };
   Values kept = edit.added;
   std::ranges::sort(kept, {}, id_of);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -14,6 +15,12 @@
 namespace onnxtrim {
 
 using Values = std::vector<Value>;
+
+// How a rule fared when it was tried only to see what stops it.
+struct Rehearsal {
+  bool would_commit = false;
+  std::string reason;
+};
 
 // What rules edit the graph through. A rule builds its replacement, then commits it with replace() or modify();
 // if it returns anything else, what it built is taken back. The commit is refused if something could not be
@@ -72,7 +79,8 @@ class Rewriter {
   void release(Value value);
 
   // For the driver.
-  void begin(Node node);
+  // In a rehearsal every commit is refused. It lasts until roll_back().
+  void begin(Node node, Rehearsal* rehearsal = nullptr);
   void roll_back();
   void erase(Node node);
   void merge_equal_constants(bool enabled) { merges_constants_ = enabled; }
@@ -104,6 +112,7 @@ class Rewriter {
   std::vector<Node> new_nodes_;
   Values new_constants_;
   bool has_failed_ = false;
+  Rehearsal* rehearsal_ = nullptr;
 };
 
 }  // namespace onnxtrim

@@ -36,8 +36,8 @@ def test_the_positional_parameters_are_onnxsims():
 def test_the_report_describes_both_models():
     model = holding(weight())
     result, report = onnxtrim.simplify_with_report(model)
-    assert report.before == onnxtrim.ModelSummary({"Constant": 1, "Plugin": 1}, model.ByteSize())
-    assert report.after == onnxtrim.ModelSummary({"Constant": 1, "Plugin": 1}, result.ByteSize())
+    assert (report.before.operators, report.before.size) == ({"Constant": 1, "Plugin": 1}, model.ByteSize())
+    assert (report.after.operators, report.after.size) == ({"Constant": 1, "Plugin": 1}, result.ByteSize())
     assert (report.rules_fired, report.notes) == ({}, [])
 
 

@@ -1,10 +1,11 @@
 """simplify(), its report and its rules."""
 
+import json
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import wraps
-from typing import Literal, ParamSpec
+from typing import Any, Literal, ParamSpec
 
 import onnx
 
@@ -22,6 +23,7 @@ class ModelSummary:
 
     operators: dict[str, int]
     size: int
+    metrics: dict[str, Any]  # Parameters, MACs and the rest, as --json prints them.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Report:
     rules_fired: dict[str, int]
     notes: list[str]
     check: CheckReport | None  # If check_n asked for one.
+    obstacles: list[str] | None  # Why nodes stayed, if explain asked.
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,8 @@ def simplify_with_report(
     data_folder: Path | None = None,
     output_path: Path | None = None,
     save_as_external_data: bool = False,
+    annotate: bool = False,
+    explain: bool = False,
 ) -> tuple[onnx.ModelProto, Report]:
     """Simplifies a model, and leaves the argument as it is. The parameters are onnxsim's, then our own.
 
@@ -125,6 +130,8 @@ def simplify_with_report(
         data_folder: Where the external data of a ModelProto or bytes lies.
         output_path: Also writes the result there. The model that is returned does not load its external data.
         save_as_external_data: Puts the weights in `<output_path>.data`.
+        annotate: Stores the metrics in the result's metadata_props.
+        explain: Fills in the report's obstacles.
 
     Raises:
         CheckError: From simplify(), when the check could not be made.
@@ -161,16 +168,23 @@ def simplify_with_report(
         "unused_output": _names(unused_output),
         "inline_functions": bool(inline_functions),
         "save_as_external_data": bool(save_as_external_data),
+        "annotate": bool(annotate),
+        "explain": bool(explain),
         **check_settings(check_n, test_input_shapes, input_data, input_fill, check_rtol, check_atol, custom_lib),
     }
-    serialized, before, after, rules_fired, notes, checked = _core.simplify(source, data_folder, output_path, settings)
+    serialized, report_json, checked = _core.simplify(source, data_folder, output_path, settings)
     del source  # A copy of all the weights, and parsing is about to make another.
     if output_path is None:
         result = onnx.load_model_from_string(serialized)
     else:
         result = onnx.load_model(output_path, format="protobuf", load_external_data=False)
     check = None if checked is None else CheckReport(*checked)
-    return result, Report(ModelSummary(*before), ModelSummary(*after), dict(rules_fired), notes, check)
+    report = json.loads(report_json)
+    before, after = (
+        ModelSummary(side.pop("operators"), side.pop("size"), side) for side in (report["before"], report["after"])
+    )
+    obstacles = [obstacle["text"] for obstacle in report["obstacles"]] if explain else None
+    return result, Report(before, after, report["rules_fired"], report["notes"], check, obstacles)
 
 
 def _without_report(

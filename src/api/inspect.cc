@@ -1,0 +1,46 @@
+#include "onnxtrim/inspect.h"
+
+#include "api/pipeline.h"
+#include "edit/functions.h"
+#include "infer/analysis.h"
+#include "inspect/annotate.h"
+#include "inspect/diff.h"
+#include "inspect/info.h"
+#include "inspect/operator_counts.h"
+#include "onnx/reader.h"
+#include "onnx/writer.h"
+#include "onnxtrim/error.h"
+
+namespace onnxtrim {
+
+ModelInfo inspect_model(const ModelInput& input, const Options& options) {
+  LoadedModel loaded = read_model(input, options.should_cancel);
+  auto operators = count_operators(loaded.model);
+  // What a call costs shows only once its body has the caller's shapes. Calls that cannot be inlined are omitted.
+  try {
+    inline_functions(loaded.model, options.should_cancel);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Cancelled) throw;
+    loaded = read_model(input, options.should_cancel);
+  }
+  apply_edits(loaded.model, options);
+  ModelInfo info = gather_info(loaded.model, options);
+  info.summary.operators = std::move(operators);
+  info.summary.size = loaded.size;
+  return info;
+}
+
+std::string annotate_model(const ModelInput& input, std::string_view prefix, const Options& options) {
+  LoadedModel loaded = read_model(input, options.should_cancel);
+  Schemas schemas(loaded.model);
+  const Analysis analysis(loaded.model, schemas, options);
+  annotate(loaded.model, {.prefix = prefix, .values = true});
+  return serialize_model(loaded.model, options.should_cancel);
+}
+
+GraphDiff diff_models(const ModelInput& a, const ModelInput& b, const Options& options) {
+  const LoadedModel before = read_model(a, options.should_cancel), after = read_model(b, options.should_cancel);
+  return compare(take_snapshot(before.model), take_snapshot(after.model), options.should_cancel);
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,48 @@
+#include "api/reporter.h"
+
+#include <algorithm>
+
+#include "inspect/annotate.h"
+#include "inspect/explain.h"
+#include "inspect/meter.h"
+#include "inspect/operator_counts.h"
+#include "rules/catalogue.h"
+
+namespace onnxtrim {
+namespace {
+
+// Those that one of the three switches leaves out.
+std::vector<const Rule*> switched_off(Options options, std::span<const Rule* const> rules) {
+  options.aggressive = options.fused_ops = true;
+  options.exact = false;
+  std::vector<const Rule*> others = selected_rules(options);
+  std::erase_if(others, [&](const Rule* rule) { return std::ranges::count(rules, rule) > 0; });
+  return others;
+}
+
+}  // namespace
+
+Reporter::Reporter(Model& model, const Options& options, const ReportOptions& wanted, Report& report)
+    : model_(model), options_(options), wanted_(wanted), report_(report) {
+  report.before.operators = count_operators(model);
+  if (wanted.diff) original_ = take_snapshot(model);
+}
+
+void Reporter::on_first_analysis() {
+  if (wanted_.metrics) report_.before.metrics = Meter(model_).measure();
+}
+
+void Reporter::on_rewritten(Driver& driver, std::span<const Rule* const> rules) {
+  Rewriter* rewriter = wanted_.explain ? driver.settled_rewriter() : nullptr;
+  if (rewriter != nullptr) refusals_ = find_refusals(*rewriter, rules, switched_off(options_, rules));
+}
+
+void Reporter::on_writable() {
+  report_.after.operators = count_operators(model_);
+  if (wanted_.metrics) report_.after.metrics = Meter(model_, report_.before.metrics.example_sizes).measure();
+  if (wanted_.explain) report_.obstacles = find_obstacles(model_, refusals_, options_);
+  if (wanted_.diff) report_.diff = compare(original_, take_snapshot(model_), options_.should_cancel);
+  if (wanted_.annotate) annotate(model_, {});
+}
+
+}  // namespace onnxtrim

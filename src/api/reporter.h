@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "inspect/diff.h"
+#include "onnxtrim/report.h"
+#include "rewrite/driver.h"
+#include "rewrite/refusals.h"
+
+namespace onnxtrim {
+
+// Fills in a report as the pipeline goes, from the analyses that the driver makes anyway.
+class Reporter {
+ public:
+  // The model is still as it was read.
+  Reporter(Model& model, const Options& options, const ReportOptions& wanted, Report& report);
+
+  void on_first_analysis();
+  void on_rewritten(Driver& driver, std::span<const Rule* const> rules);
+  // The driver still lives.
+  void on_writable();
+
+ private:
+  Model& model_;
+  const Options& options_;
+  const ReportOptions& wanted_;
+  Report& report_;
+  Snapshot original_;
+  std::vector<RuleRefusal> refusals_;
+};
+
+}  // namespace onnxtrim

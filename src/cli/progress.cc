@@ -1,0 +1,55 @@
+#include "cli/progress.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+
+namespace onnxtrim {
+namespace {
+
+constexpr std::string_view kClearLine = "\r\x1b[K";
+
+bool is_terminal(int descriptor) {
+  const char* kind = std::getenv("TERM");
+  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+}  // namespace
+
+bool wants_colour() {
+  const char* refusal = std::getenv("NO_COLOR");
+  return is_terminal(STDOUT_FILENO) && (refusal == nullptr || *refusal == '\0');
+}
+
+Progress::Progress(bool is_wanted) {
+  if (is_wanted && is_terminal(STDERR_FILENO)) thread_ = std::thread([this] { show_until_done(); });
+}
+
+Progress::~Progress() {
+  if (!thread_.joinable()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    is_done_ = true;
+  }
+  finished_.notify_one();
+  thread_.join();
+}
+
+void Progress::set_stage(std::string_view stage) {
+  const std::scoped_lock lock(mutex_);
+  stage_ = stage;
+}
+
+void Progress::show_until_done() {
+  const auto start = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
+  int seconds = 1;
+  for (; !finished_.wait_until(lock, start + std::chrono::seconds(seconds), [&] { return is_done_; }); ++seconds)
+    std::cerr << fmt::format("{}{}... {} s", kClearLine, stage_, seconds) << std::flush;
+  if (seconds > 1) std::cerr << kClearLine << std::flush;
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,163 @@
+// Everything that is written as JSON.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/printable.h"
+#include "inspect/diff.h"
+#include "inspect/page.h"
+#include "inspect/table.h"
+#include "onnxtrim/inspect.h"
+#include "onnxtrim/report.h"
+
+namespace onnxtrim {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// An ordered object finds its keys by a linear search, so long ones are built whole.
+template <class Pairs>
+Json object_of(const Pairs& pairs) {
+  return Json::object_t(pairs.begin(), pairs.end());
+}
+
+template <class Item>
+Json list_of(const std::vector<Item>& items);
+
+Json json_of(const Figure& figure) {
+  constexpr double kLargestExact = 0x1p53;
+  const bool is_whole = figure.value == std::floor(figure.value) && figure.value <= kLargestExact;
+  return {{"value", is_whole ? Json(static_cast<int64_t>(figure.value)) : Json(figure.value)},
+          {"formula", figure.formula.empty() ? Json() : Json(figure.formula)},
+          {"omitted_nodes", figure.omitted_nodes}};
+}
+
+Json json_of(const ModelSummary& summary) {
+  const Metrics& metrics = summary.metrics;
+  return {{"operators", object_of(summary.operators)},
+          {"size", summary.size},
+          {"parameters", metrics.parameters},
+          {"macs", json_of(metrics.macs)},
+          {"flops", json_of(metrics.flops)},
+          {"memory_access", json_of(metrics.memory_access)},
+          {"memory_footprint", json_of(metrics.memory_footprint)},
+          {"compute_density", json_of(metrics.compute_density)},
+          {"example_sizes", object_of(metrics.example_sizes)}};
+}
+
+Json json_of(const TensorInfo& tensor) { return {{"name", tensor.name}, {"type", tensor.type}}; }
+
+Json json_of(const NodeCost& node) {
+  return {{"op_type", node.op_type},
+          {"name", node.name},
+          {"macs", json_of(node.macs)},
+          {"memory_access", json_of(node.memory_access)}};
+}
+
+Json json_of(const WeightInfo& weight) {
+  return {{"name", weight.tensor.name}, {"type", weight.tensor.type}, {"bytes", weight.bytes}};
+}
+
+Json json_of(const NodeEntry& node) {
+  return {{"op_type", node.op_type},
+          {"name", node.name},
+          {"inputs", node.inputs},
+          {"outputs", node.outputs},
+          {"graph", node.graph}};
+}
+
+Json json_of(const NodeChange& change) {
+  return {{"before", json_of(change.before)}, {"after", json_of(change.after)}, {"differences", change.differences}};
+}
+
+Json json_of(const ValueEntry& value) {
+  Json json = {{"name", value.name}, {"graph", value.graph}};
+  if (!value.differences.empty()) json["differences"] = value.differences;
+  return json;
+}
+
+Json json_of(const GraphDiff& diff) {
+  return {{"removed_nodes", list_of(diff.removed_nodes)}, {"added_nodes", list_of(diff.added_nodes)},
+          {"changed_nodes", list_of(diff.changed_nodes)}, {"removed_values", list_of(diff.removed_values)},
+          {"added_values", list_of(diff.added_values)},   {"changed_values", list_of(diff.changed_values)}};
+}
+
+Json json_of(const Obstacle& obstacle) { return {{"nodes", obstacle.nodes}, {"text", obstacle.text}}; }
+
+Json json_of(const OutputError& output) {
+  return {{"name", output.name}, {"largest_error", output.largest_error}, {"passed", output.passed}};
+}
+
+Json json_of(const Culprit& culprit) { return {{"rule", culprit.rule}, {"node", culprit.node}}; }
+
+Json json_of(const CheckReport& check) {
+  const char* if_not_passed = check.verdict == Verdict::Failed ? "failed" : "undecided";
+  return {{"verdict", check.verdict == Verdict::Passed ? "passed" : if_not_passed},
+          {"reason", check.reason},
+          {"runs", check.runs},
+          {"outputs", list_of(check.outputs)},
+          {"culprits", list_of(check.culprits)},
+          {"notes", check.notes}};
+}
+
+Json json_of(const TableRow& row) {
+  return {{"label", row.label},
+          {"before", row.before},
+          {"after", row.after},
+          {"before_value", row.before_value},
+          {"after_value", row.after_value},
+          {"fell", row.fell}};
+}
+
+Json json_of(const DiffLine& line) { return Json::array({std::string(1, line.mark), line.text, line.detail}); }
+Json json_of(const DiffSection& section) { return {{"title", section.title}, {"lines", list_of(section.lines)}}; }
+
+template <class Item>
+Json list_of(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+}  // namespace
+
+std::string to_json(const ModelInfo& info) {
+  Json json = {{"ir_version", info.ir_version},
+               {"opsets", object_of(info.opsets)},
+               {"inputs", list_of(info.inputs)},
+               {"outputs", list_of(info.outputs)}};
+  json.update(json_of(info.summary));
+  json["costliest_nodes"] = list_of(info.costliest_nodes);
+  json["largest_weights"] = list_of(info.largest_weights);
+  return json.dump(2) + '\n';
+}
+
+std::string to_json(const GraphDiff& diff) { return json_of(diff).dump(2) + '\n'; }
+
+std::string to_json(const Report& report) {
+  Json json = {{"before", json_of(report.before)},
+               {"after", json_of(report.after)},
+               {"rules_fired", object_of(report.rules_fired)},
+               {"notes", report.notes}};
+  if (report.check) json["check"] = json_of(*report.check);
+  if (report.obstacles) json["obstacles"] = list_of(*report.obstacles);
+  if (report.diff) json["diff"] = json_of(*report.diff);
+  return json.dump(2) + '\n';
+}
+
+std::string to_html(const Report& report, std::string_view title) {
+  const Table table = table_of(report.before, report.after);
+  std::vector<std::string> notes = table.footnotes, obstacles;
+  notes.insert(notes.end(), report.notes.begin(), report.notes.end());
+  if (report.check) notes.push_back(format_check(*report.check));
+  if (report.obstacles) std::ranges::transform(*report.obstacles, std::back_inserter(obstacles), &Obstacle::text);
+  const Json data = {{"title", printable(title)},
+                     {"metrics", list_of(table.metrics)},
+                     {"operators", list_of(table.operators)},
+                     {"notes", notes},
+                     {"obstacles", obstacles},
+                     {"rules", Json::array_t(report.rules_fired.begin(), report.rules_fired.end())},
+                     {"diff", report.diff ? list_of(sections_of(*report.diff)) : Json::array()}};
+  return page_around(data.dump());
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "inspect/formula.h"
+#include "ir/type.h"
+
+// How numbers and types are written for people.
+namespace onnxtrim {
+
+// "1.5KiB"
+std::string format_bytes(double bytes);
+// "4.1G"
+std::string format_count(double count);
+// "1 node", "2 nodes"
+std::string counted(int64_t count, std::string_view noun);
+// "batch=1, seq=256"
+std::string format_sizes(const Sizes& sizes);
+// "float[batch, 3, ?]"
+std::string format_type(const Declaration& declared);
+std::string format_type(ElementType element, const Ints& dims);
+// At most `most` bytes of UTF-8, ending in "..." if there were more.
+std::string abridged(std::string text, size_t most);
+
+}  // namespace onnxtrim

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/model.h"
+
+// Setting `metadata_props` among the fields that the IR only carries.
+namespace onnxtrim {
+
+// Each replaces the entries with its key. One without a value only removes them.
+using MetadataEdits = std::vector<std::pair<std::string, std::optional<std::string>>>;
+
+void edit_metadata(Node node, const MetadataEdits& edits);
+void edit_metadata(Graph graph, const MetadataEdits& edits);
+void edit_metadata(Declaration& declaration, const MetadataEdits& edits);
+// Of its stored tensor.
+void edit_metadata(Value initializer, const MetadataEdits& edits);
+
+}  // namespace onnxtrim

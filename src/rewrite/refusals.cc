@@ -1,0 +1,110 @@
+#include "rewrite/refusals.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/cancellation.h"
+#include "base/fail.h"
+#include "rewrite/rewriter.h"
+
+namespace onnxtrim {
+namespace {
+
+// How far a pattern's last node may lie behind the value that blocks it.
+constexpr int kLongestPattern = 6;
+
+// While it lives, one use is all that the value seems to have.
+class OnlyUse {
+ public:
+  OnlyUse(Value value, Use use) : value_(value), uses_(std::exchange(value->uses, {use})) {}
+  OnlyUse(const OnlyUse&) = delete;
+  OnlyUse& operator=(const OnlyUse&) = delete;
+  ~OnlyUse() { value_->uses = std::move(uses_); }
+
+ private:
+  Value value_;
+  std::vector<Use> uses_;
+};
+
+bool is_rewritable(Node node) {
+  return node && !node.is(Op::Unknown) && !node.is(Op::Boundary) &&
+         std::ranges::none_of(node.outputs(), [](Value output) { return output && output->frozen; });
+}
+
+class Search {
+ public:
+  Search(Rewriter& rw, std::span<const Rule* const> enabled, std::span<const Rule* const> disabled)
+      : rw_(rw), enabled_(enabled), disabled_(disabled) {}
+
+  std::vector<RuleRefusal> run() {
+    std::vector<Node> nodes;
+    for (const Graph root : rw_.model().roots())
+      std::ranges::copy_if(nodes_within(root), std::back_inserter(nodes), is_rewritable);
+    for (const Node node : nodes) try_as_it_is(node);
+    for (const Node node : nodes) {
+      for (const Value output : node.outputs()) {
+        if (!output || output->uses.size() < 2) continue;
+        for (const Use use : std::vector(output->uses)) try_as_only_reader(output, use);
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  Rehearsal rehearse(const Rule& rule, Node node) {
+    Rehearsal rehearsal;
+    if (!rule.roots.contains(node.op())) return rehearsal;
+    if (++rehearsals_ % 256 == 0) stop_if_cancelled(rw_.options().should_cancel);
+    rw_.begin(node, &rehearsal);
+    if (rule.apply(rw_, node) == Outcome::Changed)
+      fail(ErrorKind::Internal, "the rule {} changed the model while it was being explained", rule.name);
+    rw_.roll_back();
+    return rehearsal;
+  }
+
+  void note(RuleRefusal refusal) {
+    if (noted_.emplace(refusal.node->id, refusal.rule->name).second) found_.push_back(std::move(refusal));
+  }
+
+  void try_as_it_is(Node node) {
+    for (const Rule* rule : enabled_) {
+      Rehearsal rehearsal = rehearse(*rule, node);
+      if (rehearsal.would_commit) {
+        note({RuleRefusal::Cause::Size, rule, node});
+      } else if (!rehearsal.reason.empty()) {
+        note({RuleRefusal::Cause::Declined, rule, node, std::move(rehearsal.reason)});
+      }
+    }
+    // Rules for subgraphs edit the model by themselves, so they are never given a chance to succeed.
+    if (!node.subgraphs().empty()) return;
+    for (const Rule* rule : disabled_) {
+      if (rehearse(*rule, node).would_commit) note({RuleRefusal::Cause::Off, rule, node});
+    }
+  }
+
+  void try_as_only_reader(Value value, Use use) {
+    const OnlyUse pretence(value, use);
+    Node node = use.node;
+    for (int step = 0; step < kLongestPattern && is_rewritable(node) && node.subgraphs().empty(); ++step) {
+      for (const Rule* rule : enabled_) {
+        if (rehearse(*rule, node).would_commit) return note({RuleRefusal::Cause::Shared, rule, node, {}, value});
+      }
+      node = node.output().single_reader();
+    }
+  }
+
+  Rewriter& rw_;
+  std::span<const Rule* const> enabled_, disabled_;
+  std::vector<RuleRefusal> found_;
+  std::set<std::pair<uint32_t, std::string_view>> noted_;
+  int64_t rehearsals_ = 0;
+};
+
+}  // namespace
+
+std::vector<RuleRefusal> find_refusals(Rewriter& rw, std::span<const Rule* const> enabled,
+                                       std::span<const Rule* const> disabled) {
+  return Search(rw, enabled, disabled).run();
+}
+
+}  // namespace onnxtrim

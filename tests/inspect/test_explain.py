@@ -1,0 +1,90 @@
+"""Why nodes stayed."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import onnxtrim
+from tests.files.command import succeed
+from tests.files.models import save
+from tests.harness.rule_file import parse_model, read_cases
+from tests.inspect.models import parse
+
+
+def obstacles(model, **options):
+    return onnxtrim.simplify_with_report(model, explain=True, **options)[1].obstacles
+
+
+def test_shape_nodes_name_the_dims_that_they_need():
+    model = parse("g (float[N, 3, H, W] images) => (y) { s = Shape <start = 2> (images)  y = ConstantOfShape (s) }")
+    assert obstacles(model) == [
+        "1 node computes shapes from 'images' dims 2 and 3; pin them with --overwrite-input-shape or --set-dim."
+    ]
+    assert obstacles(model, overwrite_input_shapes={"images": [0, 3, 8, 8]}) == []
+
+
+def test_shapes_that_the_data_decides():
+    [text] = obstacles(parse("g (float[5] x) => (y) { found = NonZero (x)  [count] y = Shape (found) }"))
+    assert "depend on the data" in text
+    assert "Shape node 'count'" in text
+
+
+@pytest.mark.parametrize(("rows", "size"), [(512, "2.0MiB"), (32768, "128.0MiB")])
+def test_a_fold_that_is_too_large(rows, size):
+    model = parse(f"g () => (y) <int64[2] dims = {{{rows}, 1024}}> {{ [grow] y = Expand (w, dims) }}", w=1024)
+    [text] = obstacles(model)
+    assert f"Expand node 'grow'. It would store {size}" in text
+    if rows == 512:
+        remedy = re.search(r"--no-large-tensor (\w+)", text)[1]
+        assert not onnxtrim.simplify(model, tensor_size_threshold=remedy)[0].graph.node
+
+
+@pytest.mark.parametrize(
+    ("outputs", "reader", "cause"), [("y, t", "", "is a graph output"), ("y, z", "z = Erf (t)", "has other readers")]
+)
+def test_a_value_that_is_also_read_elsewhere(outputs, reader, cause):
+    text = f"""g (float[2] x) => ({outputs})
+        {{ [first] t = HardSigmoid <alpha = 0.16666667, beta = 0.5> (x)  [second] y = Mul (x, t)  {reader} }}"""
+    [text] = obstacles(parse(text))
+    assert "HardSigmoid node 'first' and Mul node 'second' stay apart" in text
+    assert f"because the HardSigmoid's result 't' {cause}" in text
+
+
+def test_a_rule_that_an_option_leaves_out():
+    text = "g (float[2] x) => (y) { t = HardSigmoid <alpha = 0.16666667, beta = 0.5> (x)  [last] y = Mul (x, t) }"
+    [text] = obstacles(parse(text), fused_ops=False)
+    assert text.endswith("would apply to Mul node 'last'; --no-fused-ops leaves it out.")
+
+
+def test_the_reason_that_a_rule_gives():
+    [text] = obstacles(parse("g (float[2] x) => (y) { t = Cast <to = 6> (x)  [back] y = Cast <to = 1> (t) }"))
+    assert text.endswith("leaves Cast node 'back': the inner Cast changes values.")
+
+
+def test_operators_that_are_never_touched():
+    text = """g () => (y, z) <int8[2] q = {1, 2}, float s = {2}>
+        { t = DequantizeLinear (q, s)  y = local.Plugin (t)  z = RandomNormal <shape = [2]> () }"""
+    quantized, random, unknown = obstacles(parse(text))
+    assert "quantization" in quantized
+    assert "random" in random
+    assert unknown == "1 node passes through untouched, because onnxtrim has no rules for Plugin."
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_command_lists_rules_and_obstacles():
+    save(parse("g (float[N] x) => (y) { a = Neg (x)  b = Abs (x)  y = Shape (x) }"))
+    lines = succeed("in.onnx", "out.onnx", "--quiet", "--explain").splitlines()
+    assert lines[0] == "Rules that fired:"
+    assert ["2", "drop_unread_node"] in [line.split() for line in lines]
+    assert lines[-2] == "What stayed, and why:"
+
+
+def test_explaining_changes_no_result():
+    """Rules are rehearsed on the finished model, which must leave no trace."""
+    for path in sorted((Path(__file__).parents[1] / "rules").glob("*.txt")):
+        for case in read_cases(path.read_text(encoding="utf-8")):
+            if case.after is None:
+                model = parse_model(case.before)
+                plain, explained = (onnxtrim.simplify(model, explain=on, **case.options)[0] for on in (False, True))
+                assert plain.SerializeToString() == explained.SerializeToString(), f"{path.name}: {case.name}"
