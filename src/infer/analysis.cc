@@ -13,6 +13,7 @@ namespace {
 // A fact found late can sharpen nodes before it, which may teach more. Real models settle in two passes.
 constexpr int kMostPasses = 4;
 constexpr int64_t kMostUnknownElements = 8;
+constexpr int64_t kHighestRank = 64;
 constexpr int64_t kLeastCallWork = 500'000, kCallWorkPerNode = 16;
 
 Evaluator evaluator_for(const Model& model, bool exact) {
@@ -22,6 +23,16 @@ Evaluator evaluator_for(const Model& model, bool exact) {
     largest = std::max(largest, tensor.byte_size());
   });
   return {total, largest, exact};
+}
+
+// Arithmetic on the numbers of such a shape cannot overflow, and a chain of Gathers cannot double its rank for ever.
+bool is_possible(const Shape& shape) {
+  int64_t count = 1;
+  for (const Dim dim : shape) {
+    if (dim.is_constant() && dim.offset() < 0) return false;
+    if (dim.is_constant() && dim.offset() > 0) count = saturating_mul(count, dim.offset());
+  }
+  return std::ssize(shape) <= kHighestRank && checked_element_count({&count, 1});
 }
 
 void resolve(std::vector<Dim>& dims) {
@@ -147,6 +158,11 @@ void Analysis::infer_types(Inference& in, const Operator* op) {
 
 bool Analysis::infer_node(Node node) {
   if (node->id % 256 == 0) stop_if_cancelled(options_.should_cancel);
+  // Shape rules, kernels and rewrite rules all trust a node to fit its schema.
+  if ((teachers_ || call_depth_ > 0) && !node.is(Op::Unknown) && !schemas_.fits(node, call_depth_ == 0)) {
+    node->op_type = std::string(node.op_type());
+    node->op = Op::Unknown;
+  }
   const auto is_settled = [](Value output) { return !output || output.is_constant(); };
   if (std::ranges::all_of(node.outputs(), is_settled) && node.subgraphs().empty()) return false;
   if (teachers_) std::ranges::for_each(node.inputs(), [](Value value) { resolve(value); });
@@ -161,8 +177,7 @@ bool Analysis::infer_node(Node node) {
     if (!output) continue;
     Type& type = in.results[index];
     Contents contents = index == 0 && !in.is_rejected() ? std::move(in.contents) : Contents();
-    const auto is_negative = [](Dim dim) { return dim.is_constant() && dim.offset() < 0; };
-    if (in.is_rejected() || (type.shape && std::ranges::any_of(*type.shape, is_negative))) {
+    if (in.is_rejected() || (type.shape && !is_possible(*type.shape))) {
       type.shape.reset();
       contents = {};
     } else if (op != nullptr) {
@@ -216,6 +231,7 @@ void Analysis::name_unknown_elements(Value value, const Type& type, Contents& co
 
 bool Analysis::record(Value value, Type type, Contents contents) {
   const Type& earlier = value->type;
+  if (type.shape && !is_possible(*type.shape)) type.shape.reset();
   if (type.kind == TypeKind::Unknown) type.kind = earlier.kind;
   if (type.element == ElementType::Undefined) type.element = earlier.element;
   if (!type.shape) {

@@ -12,6 +12,7 @@
 #include "onnx/declaration.h"
 #include "onnx/encoder.h"
 #include "onnx/schema_registry.h"
+#include "onnx/signature.h"
 #include "onnxtrim/extensions.h"
 
 namespace onnxtrim {
@@ -151,17 +152,34 @@ proto::ModelProto model_around(const proto::NodeProto& lone, const KnownInputs& 
 }  // namespace
 
 struct Schemas::Registry {
-  explicit Registry(const Model& whole) : model(whole) {}
+  explicit Registry(const Model& whole) : model(whole), is_checked(whole.node_count()) {}
 
   const Model& model;
   SchemaRegistry schemas;
   std::unordered_map<const GraphRecord*, std::vector<OpsetImport>> function_opsets;  // By body.
+  std::unordered_map<const proto::OpSchema*, Signature> signatures;
+  std::unordered_map<int, const Signature*> known_signatures;  // By opset and operator.
+  std::vector<bool> is_checked;                                // By the id of a node.
 
   int version_for(Node node) const {
     if (node->domain.empty()) return node.opset();
     const int main_version = version_in(model.opsets, node->domain, 0);
     const auto own = function_opsets.find(node->graph.root().operator->());
     return own != function_opsets.end() ? version_in(own->second, node->domain, main_version) : main_version;
+  }
+
+  const proto::OpSchema* schema_of(Node node) {
+    return schemas.GetSchema(std::string(node.op_type()), version_for(node), node->domain);
+  }
+
+  const Signature* signature_of(Node node) {
+    const Signature*& known =
+        known_signatures[(std::min(node.opset(), kNewestOpset) * kOpCount) + static_cast<int>(node.op())];
+    if (known == nullptr || node.is(Op::Rare)) {
+      const proto::OpSchema* schema = schema_of(node);
+      known = schema != nullptr ? &signatures.try_emplace(schema, *schema).first->second : nullptr;
+    }
+    return known;
   }
 
   const proto::OpSchema* current_schema(Op op, int opset) const {
@@ -180,7 +198,7 @@ Schemas::~Schemas() = default;
 std::optional<std::vector<Type>> Schemas::infer(Node node) {
   if (node.is(Op::Unknown)) return std::nullopt;
   const int version = registry_->version_for(node);
-  const proto::OpSchema* schema = registry_->schemas.GetSchema(std::string(node.op_type()), version, node->domain);
+  const proto::OpSchema* schema = registry_->schema_of(node);
   proto::NodeProto lone;
   if (schema == nullptr || !parse_message(encode_lone_node(node), lone)) return std::nullopt;
   if (!schema->has_type_and_shape_inference_function()) spell_out_defaults(*schema, lone);
@@ -235,6 +253,15 @@ std::optional<std::vector<Type>> Schemas::infer(Node node, CustomOperators& cust
     types.push_back(found != inferred.end() ? translator.from_onnx(found->type()) : Type());
   }
   return types;
+}
+
+bool Schemas::fits(Node node, bool is_in_model) {
+  const Signature* signature = registry_->signature_of(node);
+  std::vector<bool>& is_checked = registry_->is_checked;
+  const bool is_original = is_in_model && node->id < is_checked.size();
+  const bool checks_form = !is_in_model || (is_original && !is_checked[node->id]);
+  if (is_original) is_checked[node->id] = true;
+  return signature != nullptr && (!checks_form || signature->fits_form(node)) && signature->fits_types(node);
 }
 
 bool Schemas::accepts(Op op, int opset, ElementType type, size_t input) {

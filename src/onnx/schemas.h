@@ -30,6 +30,10 @@ class Schemas {
   // The same for an operator that the user has described.
   std::optional<std::vector<Type>> infer(Node node, CustomOperators& custom);
 
+  // Whether a node's inputs, outputs and attributes are what its operator's schema asks for. Of the model's own nodes,
+  // only the original ones have their form checked, once: a fault that we bring in must still reach ONNX's checker.
+  bool fits(Node node, bool is_in_model);
+
   // Whether the operator exists at this opset and takes this element type as that input.
   bool accepts(Op op, int opset, ElementType type, size_t input = 0);
   // The same for what it can produce.

@@ -12,6 +12,8 @@ namespace onnxtrim {
 namespace {
 
 constexpr int64_t kLargestOperands = int64_t{64} << 20;
+// ONNX Runtime pads the channels by the window's size.
+constexpr int64_t kWidestLrn = 64;
 
 // Their result's size depends on the data, but is bounded by the input's.
 constexpr OpSet kSelectors = {Op::NonZero, Op::Compress, Op::NonMaxSuppression};
@@ -32,6 +34,7 @@ bool is_untrustworthy(Node node) {
     case Op::Div:
     case Op::Mod:
     case Op::RoiAlign: return true;
+    case Op::LRN: return node.int_attribute("size", 0) > kWidestLrn;
     case Op::AveragePool: return std::ranges::any_of(node.ints_attribute("dilations"), is_dilated);
     default: return node.op_type() == "DFT" || node.op_type() == "STFT";
   }
@@ -43,7 +46,8 @@ int64_t element_count(Value value) {
 }
 
 int64_t estimated_work(Node node) {
-  int64_t results = 0, operand = 1;
+  // With padding, a pool's window may be far larger than its input.
+  int64_t results = 0, operand = checked_element_count(node.ints_attribute("kernel_shape")).value_or(kInt64Max);
   for (const Value output : node.outputs()) results = saturating_add(results, element_count(output));
   for (const Value input : node.inputs()) {
     const int64_t count = std::max<int64_t>(element_count(input), 1);
@@ -51,6 +55,26 @@ int64_t estimated_work(Node node) {
   }
   if (!kHeavy.contains(node.op())) return saturating_add(results, operand);
   return saturating_mul(results > 0 ? results : operand, operand) / 16;
+}
+
+int64_t longest(std::span<const std::string> texts) {
+  return texts.empty() ? 0 : std::ssize(*std::ranges::max_element(texts, {}, &std::string::size));
+}
+
+// The most bytes that one element of this result can take. A string may join one from each operand and attribute.
+int64_t element_size(Value output) {
+  int64_t size = std::max(byte_width(output.element_type()), 1);
+  if (output.element_type() != ElementType::String) return size;
+  const auto add = [&](const Tensor& data) {
+    size += data.type() == ElementType::String ? longest(data.strings()) : 0;
+  };
+  for (const Value input : output.producer().inputs()) add(input.constant());
+  for (const Attribute& attribute : output.producer()->attributes) {
+    if (const auto* text = std::get_if<std::string>(&attribute.value)) size += std::ssize(*text);
+    if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute.value)) size += longest(*texts);
+    if (const auto* data = std::get_if<Tensor>(&attribute.value)) add(*data);
+  }
+  return size;
 }
 
 bool crosses_to_runtime(ElementType type) {
@@ -98,8 +122,7 @@ bool RuntimeFolder::accepts(Node node, const Analysis& analysis, int64_t largest
   const auto is_storable = [&](Value output) {
     if (!output) return true;
     if (!crosses_to_runtime(output.element_type()) || !(output.static_dims() || is_bounded)) return false;
-    return saturating_mul(element_count(output), std::max(byte_width(output.element_type()), 1)) <=
-           std::max(largest_tensor, operand_bytes);
+    return saturating_mul(element_count(output), element_size(output)) <= std::max(largest_tensor, operand_bytes);
   };
   return operand_bytes <= kLargestOperands && std::ranges::all_of(node.outputs(), is_storable);
 }
@@ -180,9 +203,8 @@ void RuntimeFolder::run_or_bisect(std::span<const Node> nodes, std::vector<Node>
 }
 
 std::vector<std::string> RuntimeFolder::notes() const {
-  std::vector<std::string> notes = {
-      describe(lacking_runtime_, "folding needs ONNX Runtime (pip install onnxruntime)"),
-      describe(failed_, "ONNX Runtime failed")};
+  std::vector<std::string> notes = {describe(lacking_runtime_, "folding needs ONNX Runtime (pip install onnxruntime)"),
+                                    describe(failed_, "ONNX Runtime failed")};
   std::erase(notes, "");
   return notes;
 }
