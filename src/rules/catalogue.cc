@@ -58,6 +58,10 @@ std::vector<RuleFamily> rule_families() {
       {"Other layouts", residual_rules()},
 
       // Weights.
+      {"Convolutions", conv_rules()},
+      {"Matrix products", gemm_rules()},
+      {"Constant scales and shifts", affine_rules()},
+      {"Scales that move into weights", scale_rules()},
 
       // Windows, reductions and quantization.
       {"Pads", pad_rules()},
