@@ -47,7 +47,11 @@ else()
   target_compile_definitions(onnxtrim_onnx PUBLIC
     ONNX_NAMESPACE=onnxtrim_onnx ONNX_ML=1 ONNX_USE_LITE_PROTO=1
     __ONNX_NO_DOC_STRINGS __ONNX_DISABLE_STATIC_REGISTRATION)
-  target_link_libraries(onnxtrim_onnx PUBLIC protobuf::libprotobuf-lite)
+  if(ONNXTRIM_ONNX_ARCHIVE)
+    set_source_files_properties(${onnx_sources} PROPERTIES HEADER_FILE_ONLY ON)
+    set_target_properties(onnxtrim_onnx PROPERTIES LINKER_LANGUAGE CXX)
+  endif()
+  target_link_libraries(onnxtrim_onnx PUBLIC ${ONNXTRIM_ONNX_ARCHIVE} protobuf::libprotobuf-lite)
   if(NOT MSVC)
     target_compile_options(onnxtrim_onnx PRIVATE -w)
     set(cold_sources ${onnx_sources})
