@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "cli/profiling.h"
 
 namespace onnxtrim {
 namespace {
@@ -18,13 +19,6 @@ constexpr std::chrono::milliseconds kPollInterval{100};
 
 nb::object runtime_module() { return nb::module_::import_("onnxtrim._runtime"); }
 
-nb::bytes to_bytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
-
-std::string from_bytes(nb::handle object) {
-  const auto bytes = nb::cast<nb::bytes>(object);
-  return {bytes.c_str(), bytes.size()};
-}
-
 nb::tuple to_python(const HostTensor& tensor) {
   nb::list strings;
   for (const std::string& text : tensor.strings) strings.append(to_bytes(text));
@@ -33,11 +27,17 @@ nb::tuple to_python(const HostTensor& tensor) {
 
 class PythonSession final : public Session {
  public:
-  PythonSession(PythonHost& host, nb::object session) : host_(host), session_(std::move(session)) {}
+  PythonSession(PythonHost& host, nb::object session, RuntimeTraces* traces, Profiler::Clock::time_point start)
+      : host_(host), session_(std::move(session)), traces_(traces), start_(start) {}
   PythonSession(const PythonSession&) = delete;
   PythonSession& operator=(const PythonSession&) = delete;
   ~PythonSession() override {
     const nb::gil_scoped_acquire gil;
+    try {
+      if (traces_ != nullptr)
+        traces_->finished.push_back({nb::cast<std::filesystem::path>(session_.attr("end_profiling")()), start_});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the run is worth more than this trace.
+    }
     session_.reset();
   }
 
@@ -58,9 +58,18 @@ class PythonSession final : public Session {
  private:
   PythonHost& host_;
   nb::object session_;
+  RuntimeTraces* traces_;
+  Profiler::Clock::time_point start_;
 };
 
 }  // namespace
+
+nb::bytes to_bytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+std::string from_bytes(nb::handle object) {
+  const auto bytes = nb::cast<nb::bytes>(object);
+  return {bytes.c_str(), bytes.size()};
+}
 
 HostTensor tensor_from_python(nb::handle tuple) {
   HostTensor tensor{nb::cast<int32_t>(tuple[0]), nb::cast<std::vector<int64_t>>(tuple[1]), from_bytes(tuple[2])};
@@ -96,7 +105,11 @@ std::unique_ptr<Session> PythonHost::open(const std::variant<std::string, std::f
     const auto* bytes = std::get_if<std::string>(&model);
     const nb::object source = bytes != nullptr ? to_bytes(*bytes) : nb::cast(std::get<std::filesystem::path>(model));
     const nb::object library = settings_.custom_lib.empty() ? nb::none() : nb::cast(settings_.custom_lib);
-    return std::make_unique<PythonSession>(*this, runtime_module().attr("Session")(source, library));
+    RuntimeTraces* traces = settings_.traces;
+    const nb::object prefix = traces != nullptr ? nb::cast(traces->next_prefix()) : nb::none();
+    const nb::object make_session = runtime_module().attr("Session");
+    const auto start = Profiler::Clock::now();
+    return std::make_unique<PythonSession>(*this, make_session(source, library, prefix), traces, start);
   });
 }
 

@@ -5,12 +5,16 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <optional>
 
 #include "cli/command_line.h"
+#include "extensions.h"
 #include "onnxtrim/executor.h"
 
 namespace onnxtrim {
 
+nanobind::bytes to_bytes(const std::string& bytes);
+std::string from_bytes(nanobind::handle object);
 // A tensor crosses as the tuple that _arrays.RawTensor describes.
 HostTensor tensor_from_python(nanobind::handle tuple);
 
@@ -22,6 +26,7 @@ class PythonHost final : public Executor, public Host {
 
   Executor* executor(const RuntimeSettings& settings) override;
   HostTensor load_array(const std::filesystem::path& path) override;
+  CustomOperators* custom_operators(bool imports) override { return &operators_.emplace(imports); }
   bool should_cancel() override;
   // Raises what cancelled the run, such as KeyboardInterrupt, if anything did.
   void rethrow_interruption() const;
@@ -43,6 +48,7 @@ class PythonHost final : public Executor, public Host {
   void interrupt();
 
   RuntimeSettings settings_;
+  std::optional<PythonOperators> operators_;
   std::atomic<Clock::time_point> next_poll_;
   std::atomic<bool> interrupted_ = false;
   std::exception_ptr interruption_;  // Guarded by the GIL.

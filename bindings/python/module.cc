@@ -5,14 +5,17 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "api/option_syntax.h"
 #include "cli/command_line.h"
+#include "cli/profiling.h"
 #include "cli/progress.h"
 #include "host.h"
 #include "onnxtrim/rules.h"
 #include "onnxtrim/simplify.h"
+#include "onnxtrim/steps.h"
 
 namespace onnxtrim {
 namespace {
@@ -92,8 +95,17 @@ CheckOptions read_check_options(const nb::dict& settings) {
   return options;
 }
 
-Executor* executor_for(PythonHost& host, const nb::dict& settings) {
-  return host.executor({option<OptionalPath>(settings, "custom_lib").value_or("")});
+Executor* executor_for(PythonHost& host, const nb::dict& settings, RuntimeTraces* traces = nullptr) {
+  return host.executor({.custom_lib = option<OptionalPath>(settings, "custom_lib").value_or(""), .traces = traces});
+}
+
+Profiling start_profiling(const nb::dict& settings, const ModelInput& input, const OptionalPath& output) {
+  std::vector<std::filesystem::path> models;
+  if (const auto* path = std::get_if<std::filesystem::path>(&input)) models.push_back(*path);
+  if (output) models.push_back(*output);
+  return {{option<OptionalPath>(settings, "profile"), option<OptionalPath>(settings, "ort_profile"),
+           option<bool>(settings, "merge_ort_profile")},
+          models};
 }
 
 // The fields of _check.CheckReport.
@@ -132,9 +144,13 @@ nb::tuple simplify(nb::handle model, const OptionalPath& data_folder, const Opti
                    const nb::dict& settings) {
   PythonHost host;
   Options options = read_options(settings);
-  options.executor = executor_for(host, settings);
-  options.should_cancel = [&] { return host.should_cancel(); };
   const ModelInput input = read_input(model, data_folder);
+  const Extensions extensions = read_extensions(settings, host);
+  Profiling profiling = start_profiling(settings, input, output);
+  options.extensions = &extensions;
+  options.profiler = profiling.profiler();
+  options.executor = executor_for(host, settings, profiling.runtime_traces());
+  options.should_cancel = [&] { return host.should_cancel(); };
   const CheckOptions check = read_check_options(settings);
   const ReportOptions wanted{.explain = option<bool>(settings, "explain"),
                              .annotate = option<bool>(settings, "annotate")};
@@ -142,6 +158,8 @@ nb::tuple simplify(nb::handle model, const OptionalPath& data_folder, const Opti
     return output ? Simplified{"", simplify_to_file(input, *output, options, check, wanted)}
                   : simplify_to_bytes(input, options, check, wanted);
   });
+  if (const std::string summary = profiling.finish(); !summary.empty())
+    nb::print(nb::str(summary.c_str()), nb::str(""));
   const std::optional<CheckReport>& checked = result.report.check;
   return nb::make_tuple(nb::bytes(result.bytes.data(), result.bytes.size()), to_json(result.report),
                         checked ? nb::object(to_python(*checked)) : nb::none());
@@ -195,6 +213,34 @@ nb::tuple check(nb::handle original, nb::handle other, const OptionalPath& data_
       without_gil(host, [&] { return check_models(a, b, options, executor, [&] { return host.should_cancel(); }); }));
 }
 
+// The settings are those of _steps.py.
+template <auto kStep>
+auto take_step(nb::handle model, const OptionalPath& data_folder, const nb::dict& settings) {
+  PythonHost host;
+  const Extensions extensions{.operators = host.custom_operators(true)};
+  const Options options{
+      .listed_initializers = choose_listed_initializers(option<bool>(settings, "mutable_initializer"), false),
+      .trust_dim_names = option<bool>(settings, "trust_dim_names"),
+      .value_info = parse_value_info(option<std::string>(settings, "value_info")),
+      .executor = host.executor({}),
+      .extensions = &extensions,
+      .should_cancel = [&] { return host.should_cancel(); }};
+  const ModelInput input = read_input(model, data_folder);
+  return without_gil(host, [&] { return kStep(input, options); });
+}
+
+template <auto kStep>
+nb::bytes model_after(nb::handle model, const OptionalPath& data_folder, const nb::dict& settings) {
+  return to_bytes(take_step<kStep>(model, data_folder, settings));
+}
+
+nb::list shape_values(nb::handle model, const OptionalPath& data_folder, const nb::dict& settings) {
+  nb::list rows;
+  for (const auto& [name, dims, elements] : take_step<evaluate_shape_values>(model, data_folder, settings))
+    rows.append(nb::make_tuple(to_bytes(name), dims, elements));
+  return rows;
+}
+
 // The fields of each Rule.
 nb::list rules() {
   nb::list rows;
@@ -227,5 +273,11 @@ NB_MODULE(_core, module) {
   module.def("diff", onnxtrim::diff, nanobind::arg("original"), nanobind::arg("other"), nanobind::arg("limit").none());
   module.def("table", onnxtrim::table);
   module.def("annotate", onnxtrim::annotate);
+  const auto define_step = [&](const char* name, auto* step) {
+    module.def(name, step, nanobind::arg("model"), nanobind::arg("data_folder").none(), nanobind::arg("settings"));
+  };
+  define_step("infer_shapes", onnxtrim::model_after<onnxtrim::infer_shapes>);
+  define_step("evaluate_shape_values", onnxtrim::shape_values);
+  define_step("fold_constants", onnxtrim::model_after<onnxtrim::fold_constants>);
   module.def("run_command", onnxtrim::run_command);
 }

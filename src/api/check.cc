@@ -35,7 +35,9 @@ int64_t count_changes(const PipelineLog& log) {
 class Bisection {
  public:
   Bisection(const ModelInput& input, Options options, NumericCheck& check)
-      : input_(input), options_(std::move(options)), check_(check) {}
+      : input_(input), options_(std::move(options)), check_(check) {
+    options_.profiler = nullptr;  // These runs would count as the rules' time.
+  }
 
   void explain(CheckReport& report) {
     // Another rule may do the same once the first is skipped.

@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
+#include "api/custom_rewriter.h"
 #include "api/reporter.h"
+#include "base/stage.h"
 #include "edit/functions.h"
 #include "edit/interface.h"
 #include "infer/declarations.h"
 #include "ir/writable.h"
+#include "onnxtrim/extensions.h"
 #include "rewrite/driver.h"
 #include "rules/catalogue.h"
 
@@ -35,37 +39,84 @@ std::vector<std::string> apply_edits(Model& model, const Options& options) {
 
 namespace {
 
-size_t run_if_selected(std::string_view name, size_t (*step)(Model&), Model& model,
-                       std::span<const Rule* const> rules) {
-  return std::ranges::count(rules, name, &Rule::name) > 0 ? step(model) : 0;
-}
+// Our own rewrites and the caller's rewriter, in turns. Without a rewriter there is one.
+class Pipeline {
+ public:
+  Pipeline(Model& model, const Options& options, int64_t most_changes, Reporter* reporter)
+      : model_(model),
+        options_(options),
+        reporter_(reporter),
+        rules_(selected_rules(options)),
+        changes_left_(most_changes) {}
+
+  PipelineLog run() {
+    const bool lists_its_weights = looks_like_listed_weights(model_);
+    log_.notes = apply_edits(model_, options_);
+    RewriterTurns turns(options_);
+    for (bool is_first = true;; is_first = false) {
+      std::optional<Driver> driver;
+      settle(driver, is_first);
+      if (!lists_its_weights) record_optional_inputs(model_);
+      std::optional<Model> rewritten = changes_left_ > 0 ? turns.take(model_) : std::nullopt;
+      if (!rewritten) {
+        std::ranges::move(driver->notes(), std::back_inserter(log_.notes));
+        if (reporter_ != nullptr) reporter_->on_writable();
+        break;
+      }
+      driver.reset();
+      model_ = std::move(*rewritten);
+      ++fired_[kCustomRewriter];
+      if (--changes_left_ == 0) log_.change_at_limit = {kCustomRewriter, "the model"};
+    }
+    if (turns.gave_up()) log_.notes.emplace_back("The custom rewriter never settled and was stopped.");
+    log_.rules_fired.assign(fired_.begin(), fired_.end());
+    return std::move(log_);
+  }
+
+ private:
+  // Leaves the model writable. Its inferred types last as long as the driver.
+  void settle(std::optional<Driver>& slot, bool is_first) {
+    // A user's replacement may call a function that nothing calls yet.
+    if (options_.extensions == nullptr || options_.extensions->rules.empty())
+      run_if_selected(kDropUnusedFunction, drop_unused_functions);
+    prepare_function_bodies(model_);
+    Driver& driver = slot.emplace(model_, rules_, options_);
+    driver.limit_changes(changes_left_);
+    driver.run([&] {
+      if (reporter_ != nullptr && is_first) reporter_->on_first_analysis();
+    });
+    if (!driver.change_at_limit().rule.empty()) log_.change_at_limit = driver.change_at_limit();
+    for (const auto& [rule, count] : driver.rules_fired()) {
+      fired_[rule] += count;
+      changes_left_ -= count;
+    }
+    const Stage stage(options_.profiler, "Finish");
+    declare_inferred_types(model_, options_.value_info);
+    if (reporter_ != nullptr) reporter_->on_rewritten(driver, rules_);
+    run_if_selected(kDropUnusedFunction, drop_unused_functions);
+    run_if_selected(kDropUnusedOpset, drop_unused_opsets);
+    make_writable(model_);
+  }
+
+  void run_if_selected(std::string_view name, size_t (*step)(Model&)) {
+    const size_t count = std::ranges::count(rules_, name, &Rule::name) > 0 ? step(model_) : 0;
+    if (count > 0) fired_[name] += static_cast<int64_t>(count);
+  }
+
+  Model& model_;
+  const Options& options_;
+  Reporter* reporter_;
+  std::vector<const Rule*> rules_;
+  int64_t changes_left_;
+  std::map<std::string_view, int64_t> fired_;
+  PipelineLog log_;
+};
 
 }  // namespace
 
 PipelineLog run_pipeline(Model& model, const Options& options, int64_t most_changes, Reporter* reporter) {
-  const std::vector<const Rule*> rules = selected_rules(options);
-  const bool lists_its_weights = looks_like_listed_weights(model);
-  PipelineLog log{.notes = apply_edits(model, options)};
-  size_t functions = run_if_selected(kDropUnusedFunction, drop_unused_functions, model, rules);
-  prepare_function_bodies(model);
-  Driver driver(model, rules, options);
-  driver.limit_changes(most_changes);
-  driver.run([&] {
-    if (reporter != nullptr) reporter->on_first_analysis();
-  });
-  log.change_at_limit = driver.change_at_limit();
-  declare_inferred_types(model, options.value_info);
-  log.rules_fired.assign(driver.rules_fired().begin(), driver.rules_fired().end());
-  std::ranges::move(driver.notes(), std::back_inserter(log.notes));
-  if (reporter != nullptr) reporter->on_rewritten(driver, rules);
-  functions += run_if_selected(kDropUnusedFunction, drop_unused_functions, model, rules);
-  if (functions > 0) log.rules_fired.emplace_back(kDropUnusedFunction, functions);
-  if (const size_t opsets = run_if_selected(kDropUnusedOpset, drop_unused_opsets, model, rules); opsets > 0)
-    log.rules_fired.emplace_back(kDropUnusedOpset, opsets);
-  make_writable(model);
-  if (!lists_its_weights) record_optional_inputs(model);
-  if (reporter != nullptr) reporter->on_writable();
-  return log;
+  const Stage stage(options.profiler, "Pipeline");
+  return Pipeline(model, options, most_changes, reporter).run();
 }
 
 }  // namespace onnxtrim

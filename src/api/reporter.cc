@@ -34,6 +34,7 @@ void Reporter::on_first_analysis() {
 
 void Reporter::on_rewritten(Driver& driver, std::span<const Rule* const> rules) {
   Rewriter* rewriter = wanted_.explain ? driver.settled_rewriter() : nullptr;
+  refusals_.clear();  // A custom rewriter may have replaced the model since the last call.
   if (rewriter != nullptr) refusals_ = find_refusals(*rewriter, rules, switched_off(options_, rules));
 }
 

@@ -6,6 +6,7 @@
 #include "api/pipeline.h"
 #include "api/reporter.h"
 #include "base/fail.h"
+#include "base/stage.h"
 #include "onnx/encoder.h"
 #include "onnx/reader.h"
 #include "onnx/validation.h"
@@ -18,6 +19,12 @@ void enter(std::string_view stage, const ReportOptions& wanted) {
   if (wanted.on_stage) wanted.on_stage(stage);
 }
 
+LoadedModel read_input(const ModelInput& input, const Options& options, const ReportOptions& wanted) {
+  enter("Reading", wanted);
+  const Stage stage(options.profiler, "Read");
+  return read_model(input, options.should_cancel);
+}
+
 Report simplify_in_place(LoadedModel& loaded, const ModelInput& input, const Options& options,
                          const CheckOptions& check, const ReportOptions& wanted) {
   enter("Rewriting", wanted);
@@ -26,6 +33,7 @@ Report simplify_in_place(LoadedModel& loaded, const ModelInput& input, const Opt
   PipelineLog log = run_pipeline(loaded.model, options, kInt64Max, &reporter);
   if (check.runs != 0) {
     enter("Checking", wanted);
+    const Stage stage(options.profiler, "Check");
     report.check = check_result(input, loaded.model, options, check);
   }
   report.rules_fired = std::move(log.rules_fired);
@@ -41,8 +49,8 @@ void finish(Validation& validation, const ModelInput& input, const Options& opti
 
 Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options,
                         const CheckOptions& check, const ReportOptions& wanted) {
-  enter("Reading", wanted);
-  LoadedModel loaded = read_model(input, options.should_cancel);
+  const Stage whole(options.profiler, "Simplify");
+  LoadedModel loaded = read_input(input, options, wanted);
   require_valid_output(output, loaded.files);
   Report report = simplify_in_place(loaded, input, options, check, wanted);
   if (report.check && report.check->verdict != Verdict::Passed && replaces_input(output, loaded.files)) {
@@ -53,6 +61,7 @@ Report simplify_to_file(const ModelInput& input, const std::filesystem::path& ou
   }
 
   enter("Writing", wanted);
+  const Stage stage(options.profiler, "Write");
   Validation validation(loaded.model);
   const WrittenFiles written = write_model(loaded.model, output, loaded.files,
                                            {.external_data = options.save_as_external_data,
@@ -68,11 +77,12 @@ Report simplify_to_file(const ModelInput& input, const std::filesystem::path& ou
 Simplified simplify_to_bytes(const ModelInput& input, const Options& options, const CheckOptions& check,
                              const ReportOptions& wanted) {
   if (options.save_as_external_data) fail(ErrorKind::InvalidOption, "saving as external data needs an output path");
-  enter("Reading", wanted);
-  LoadedModel loaded = read_model(input, options.should_cancel);
+  const Stage whole(options.profiler, "Simplify");
+  LoadedModel loaded = read_input(input, options, wanted);
   Simplified result{.report = simplify_in_place(loaded, input, options, check, wanted)};
 
   enter("Writing", wanted);
+  const Stage stage(options.profiler, "Write");
   Validation validation(loaded.model);
   result.bytes = serialize_model(loaded.model, options.should_cancel);
   finish(validation, input, options);

@@ -221,12 +221,13 @@ class SimplifyParser final : public Parser {
     add_model_flags();
     add_report_flags();
     add_check_arguments("Run both models this many times and compare them", check_);
+    add_profile_flags();
   }
 
  private:
   Request request() override {
     options_.listed_initializers = choose_listed_initializers(mutable_initializer_, freeze_initializers_);
-    return Job{input_, output_, options_, check_, presentation_};
+    return Job{input_, output_, options_, check_, presentation_, extensions_, profile_};
   }
 
   void add_rule_flags() {
@@ -244,6 +245,20 @@ class SimplifyParser final : public Parser {
     flag("--aggressive", "Fewer nodes, in forms that some converters lack", [this] { options_.aggressive = true; });
     flag("--no-fused-ops", "Do not bring in operators such as Gelu", [this] { options_.fused_ops = false; });
     flag("--exact", "Only rewrites that do not change rounding", [this] { options_.exact = true; });
+    words("--rules", "FILE...", 1, kAnyNumber, "Also apply your own rules, written in ONNX text",
+          [this](const Words& files) { extensions_.rule_files.assign(files.begin(), files.end()); });
+    flag("--skip-schema-import", "Ignore the schemas registered with onnx",
+         [this] { extensions_.imports_schemas = false; });
+  }
+
+  void add_profile_flags() {
+    start_group("Profiling");
+    words("--profile", "[PATH]", 0, 1, "Write a Chrome trace and print where the time went",
+          [this](const Words& path) { profile_.trace = path.empty() ? "" : path.back(); });
+    words("--ort-profile", "[PREFIX]", 0, 1, "Have ONNX Runtime write a trace of each session",
+          [this](const Words& prefix) { profile_.runtime_prefix = prefix.empty() ? "" : prefix.back(); });
+    flag("--merge-ort-profile", "Put those in the trace; implies --profile",
+         [this] { profile_.merge_runtime_traces = true; });
   }
 
   void add_constant_flags() {
@@ -293,6 +308,8 @@ class SimplifyParser final : public Parser {
   Options options_;
   Presentation presentation_;
   CheckRequest check_;
+  ExtensionRequest extensions_;
+  ProfileRequest profile_;
   bool mutable_initializer_ = false;
   bool freeze_initializers_ = false;
 };

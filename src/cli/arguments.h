@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/command_line.h"
+#include "cli/profiling.h"
 #include "onnxtrim/check.h"
 #include "onnxtrim/options.h"
 
@@ -25,12 +26,19 @@ struct Presentation {
   std::filesystem::path page;  // Unless empty.
 };
 
+struct ExtensionRequest {
+  std::vector<std::filesystem::path> rule_files;
+  bool imports_schemas = true;
+};
+
 // onnxtrim INPUT OUTPUT
 struct Job {
   std::filesystem::path input, output;
   Options options;
   CheckRequest check;
   Presentation presentation;
+  ExtensionRequest extensions;
+  ProfileRequest profile;
 };
 
 // onnxtrim check A B

@@ -1,5 +1,7 @@
 #include "cli/command_line.h"
 
+#include <algorithm>
+#include <array>
 #include <iostream>
 #include <new>
 #include <utility>
@@ -8,6 +10,7 @@
 #include "cli/arguments.h"
 #include "cli/presentation.h"
 #include "cli/progress.h"
+#include "onnxtrim/extensions.h"
 #include "onnxtrim/simplify.h"
 
 namespace onnxtrim {
@@ -31,6 +34,12 @@ CheckOptions with_data(const CheckRequest& check, Host& host) {
   return options;
 }
 
+Extensions load(const ExtensionRequest& request, Host& host) {
+  Extensions extensions{.operators = host.custom_operators(request.imports_schemas)};
+  std::ranges::transform(request.rule_files, std::back_inserter(extensions.rules), read_rewrite_rules);
+  return extensions;
+}
+
 int conclude(const CheckReport& report) {
   say(format_check(report));
   return report.verdict == Verdict::Passed ? 0 : kFailure;
@@ -44,6 +53,11 @@ int run(const Answer& answer, Host& /*host*/) {
 }
 
 int run(Job job, Host& host) {
+  const Extensions extensions = load(job.extensions, host);
+  job.options.extensions = &extensions;
+  Profiling profiling(job.profile, std::array{job.input, job.output});
+  job.options.profiler = profiling.profiler();
+  job.check.runtime.traces = profiling.runtime_traces();
   job.options.executor = host.executor(job.check.runtime);
   job.options.should_cancel = [&] { return host.should_cancel(); };
   const CheckOptions check = with_data(job.check, host);
@@ -58,6 +72,7 @@ int run(Job job, Host& host) {
   }();
   say(shown.json ? to_json(report) : format_report(report, shown));
   write_page(report, job);
+  (shown.json ? std::cerr : std::cout) << profiling.finish() << std::flush;
   return report.check && report.check->verdict != Verdict::Passed ? kFailure : 0;
 }
 

@@ -8,8 +8,12 @@
 
 namespace onnxtrim {
 
+class CustomOperators;
+struct RuntimeTraces;
+
 struct RuntimeSettings {
   std::filesystem::path custom_lib;  // A library of operators, unless empty.
+  RuntimeTraces* traces = nullptr;   // Not owned. With it, every session is profiled.
 };
 
 // What the program around the command line supplies.
@@ -20,6 +24,8 @@ class Host {
   virtual Executor* executor(const RuntimeSettings& settings) = 0;
   // Reads a NumPy .npy file, or throws Error.
   virtual HostTensor load_array(const std::filesystem::path& path) = 0;
+  // Not owned, and null if there are none. Unless it `imports`, only those that were handed over by name count.
+  virtual CustomOperators* custom_operators(bool /*imports*/) { return nullptr; }
   virtual bool should_cancel() = 0;
 };
 

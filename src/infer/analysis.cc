@@ -5,6 +5,7 @@
 #include "base/cancellation.h"
 #include "infer/declarations.h"
 #include "ir/writable.h"
+#include "onnxtrim/extensions.h"
 #include "ops/contents.h"
 
 namespace onnxtrim {
@@ -149,11 +150,15 @@ void Analysis::infer_types(Inference& in, const Operator* op) {
   if (node.is(Op::Scan)) return infer_scan(in);
   if (const Function* callee = callees_.of(node)) infer_call(in, *callee);
   if (!node.subgraphs().empty()) return infer_opaque_bodies(node);
-  if (node.is(Op::Unknown)) {
-    if (const ShapeRule rule = runtime_shape_rule(node); rule != nullptr && callees_.of(node) == nullptr) rule(in);
-  } else if (auto types = schemas_.infer(node); types && types->size() == in.results.size()) {
-    in.results = std::move(*types);
+  std::optional<std::vector<Type>> types;
+  if (!node.is(Op::Unknown)) {
+    types = schemas_.infer(node);
+  } else if (callees_.of(node) == nullptr) {
+    if (const ShapeRule rule = runtime_shape_rule(node)) return rule(in);
+    CustomOperators* custom = options_.extensions != nullptr ? options_.extensions->operators : nullptr;
+    if (custom != nullptr) types = schemas_.infer(node, *custom);
   }
+  if (types && types->size() == in.results.size()) in.results = std::move(*types);
 }
 
 bool Analysis::infer_node(Node node) {

@@ -1,7 +1,5 @@
 #include "onnx/reader.h"
 
-#include <onnx/defs/parser.h>
-
 #include <algorithm>
 #include <system_error>
 #include <unordered_map>
@@ -15,6 +13,7 @@
 #include "onnx/other_formats.h"
 #include "onnx/skeleton.h"
 #include "onnx/tensor_reader.h"
+#include "onnx/text.h"
 
 namespace onnxtrim {
 namespace {
@@ -23,7 +22,6 @@ namespace fs = std::filesystem;
 using Source = std::shared_ptr<const ByteSource>;
 
 constexpr int64_t kFirstIrWithOpsets = 3;
-constexpr size_t kLongestParserMessage = 300;
 
 // Where a domain is imported twice the last version counts, as it does in runtimes.
 std::vector<OpsetImport> read_opsets(const google::protobuf::RepeatedPtrField<proto::OperatorSetIdProto>& imports) {
@@ -143,25 +141,9 @@ std::vector<Encoding> parse_binary(const Source& source, proto::ModelProto& mode
   }
 }
 
-// The parser's complaint, or nothing. It throws some and returns others.
-std::string parse_onnx_text(const std::string& text, proto::ModelProto& model) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  try {
-    proto::OnnxParser parser(
-        std::string_view(text).substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
-    const auto status = parser.Parse(model);
-    return status.IsOK() ? "" : status.ErrorMessage();
-  } catch (const std::exception& error) {
-    return error.what();
-  }
-}
-
 void parse_text(const Source& source, proto::ModelProto& model) {
-  std::string complaint = parse_onnx_text(read_all({source, 0, source->size()}), model);
-  if (!complaint.empty()) {
-    std::ranges::replace(complaint, '\n', ' ');
-    fail(ErrorKind::InvalidModel, "not valid ONNX text: {}", complaint.substr(0, kLongestParserMessage));
-  }
+  run_text_parser(read_all({source, 0, source->size()}), ErrorKind::InvalidModel,
+                  [&](proto::OnnxParser& parser) { return parser.Parse(model); });
   require_essentials(model);
 }
 
@@ -207,6 +189,11 @@ LoadedModel read_model(const ModelInput& input, const ShouldCancel& should_cance
   const auto& [bytes, data_folder] = std::get<ModelBytes>(input);
   DataFiles data_files(data_folder.empty() ? std::vector<fs::path>() : std::vector{data_folder});
   return read_source(std::make_shared<const MemorySource>(bytes), false, std::move(data_files), should_cancel);
+}
+
+Model read_owned_model(std::string bytes, const ShouldCancel& should_cancel) {
+  const auto source = std::make_shared<const MemorySource>(std::move(bytes));
+  return read_source(source, false, DataFiles(std::vector<fs::path>()), should_cancel).model;
 }
 
 }  // namespace onnxtrim

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/cancellation.h"
@@ -25,5 +26,7 @@ struct LoadedModel {
 };
 
 LoadedModel read_model(const ModelInput& input, const ShouldCancel& should_cancel = {});
+// A serialized model that holds all its weights. The result keeps the bytes alive.
+Model read_owned_model(std::string bytes, const ShouldCancel& should_cancel = {});
 
 }  // namespace onnxtrim

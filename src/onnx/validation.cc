@@ -130,8 +130,8 @@ Validation::Validation(const Model& result)
         return Checker(result).first_fault({});
       })) {}
 
-void Validation::require_no_new_fault(const std::function<Model()>& read_input) {
-  if (!fault_.get()) return;
+std::optional<std::string> Validation::new_fault(const std::function<Model()>& read_input) {
+  if (!fault_.get()) return std::nullopt;
   // The checker stops at the first fault, so the input's are set aside to see what lies behind them.
   Model input = read_input();
   make_writable(input);  // What this mends, such as a shadowed name, it has mended in the result too.
@@ -140,8 +140,13 @@ void Validation::require_no_new_fault(const std::function<Model()>& read_input) 
   const Checker result_checker(result_);
   std::optional<std::string> fault = result_checker.first_fault(excused);
   if (fault && input_checker.first_fault(excused)) fault = result_checker.first_node_fault(excused);
+  if (fault) std::ranges::replace(*fault, '\n', ' ');
+  return fault;
+}
+
+void Validation::require_no_new_fault(const std::function<Model()>& read_input) {
+  const std::optional<std::string> fault = new_fault(read_input);
   if (!fault) return;
-  std::ranges::replace(*fault, '\n', ' ');
   fail(ErrorKind::Internal, "the result would be invalid, which is a bug in onnxtrim, so nothing was written: {}",
        *fault);
 }

@@ -14,7 +14,9 @@ class Validation {
  public:
   explicit Validation(const Model& result);
 
-  // Throws an Internal error if the result has a fault that the input lacked. Only a faulty result reads the input.
+  // A fault of the result that the input lacked, in one line. Only a faulty result reads the input.
+  std::optional<std::string> new_fault(const std::function<Model()>& read_input);
+  // Throws it as an Internal error.
   void require_no_new_fault(const std::function<Model()>& read_input);
 
  private:

@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "base/cancellation.h"
+#include "base/stage.h"
 #include "ir/describe.h"
 #include "ir/writable.h"
+#include "onnxtrim/extensions.h"
 #include "ops/operands.h"
 #include "rewrite/rebuild.h"
 #include "rewrite/rounding.h"
+#include "rewrite/user_rules.h"
 
 namespace onnxtrim {
 namespace {
@@ -69,12 +72,17 @@ Driver::Driver(Model& model, std::span<const Rule* const> rules, const Options& 
       if (rule->roots.contains(static_cast<Op>(op))) rules_by_op_[op].push_back(rule);
     }
   }
+  if (options.extensions != nullptr && !options.extensions->rules.empty())
+    user_rules_ = std::make_unique<UserRules>(model, options);
 }
+
+Driver::~Driver() = default;
 
 void Driver::run(const std::function<void()>& on_first_analysis) {
   for (int round = 0; round <= kMostRounds; ++round) {
     round_.reset();
-    round_ = std::make_unique<Round>(model_, schemas_, budget_, options_);
+    round_ = in_stage(options_.profiler, "InferShapes",
+                      [&] { return std::make_unique<Round>(model_, schemas_, budget_, options_); });
     if (round == 0 && on_first_analysis) on_first_analysis();
     gave_up_ = round == kMostRounds || changes_ >= most_changes_;
     if (gave_up_) break;
@@ -88,14 +96,23 @@ void Driver::run(const std::function<void()>& on_first_analysis) {
 
 std::vector<std::string> Driver::notes() const {
   std::vector<std::string> notes = runtime_folder_.notes();
+  if (user_rules_) std::ranges::move(user_rules_->notes(), std::back_inserter(notes));
   if (gave_up_)
     notes.emplace_back("Rewriting stopped at its limit. The result is valid, but another run may simplify it further.");
   return notes;
 }
 
 void Driver::run_round(bool is_first) {
+  const Stage stage(options_.profiler, "Optimize");
   round_->rewriter.merge_equal_constants(is_enabled(kMergeInitializers));
   runs_late_rules_ = !is_first;
+  // Users write patterns from the model that they see, so those get a chance before ours take their parts.
+  if (is_first && user_rules_) {
+    for (const Node node : nodes_within(model_.graph)) {
+      if (node->id % 256 == 0) stop_if_cancelled(options_.should_cancel);
+      if (!node->erased) apply_user_rules(node);
+    }
+  }
   for (int sweeps = 0; sweeps < kMostSweeps; ++sweeps) {
     const int64_t changes = changes_;
     if (sweeps == 0) tidy_initializers();
@@ -144,6 +161,7 @@ void Driver::drain() {
     std::erase_if(round.for_runtime,
                   [&](Node node) { return !runtime_folder_.accepts(node, round.analysis, budget_.largest_tensor()); });
     if (round.for_runtime.empty()) return;
+    const Stage stage(options_.profiler, "OrtSession");
     for (const Node node : runtime_folder_.evaluate(std::exchange(round.for_runtime, {}))) {
       for (const Value output : node.outputs()) {
         if (output) round.worklist.push_readers(output, true);
@@ -170,12 +188,14 @@ bool Driver::attempt(const Rule& rule, Node node, const Attempt& apply) {
   if (!may_change(node)) return false;
   Rewriter& rw = round_->rewriter;
   rw.begin(node);
+  const auto start = options_.profiler != nullptr ? Profiler::Clock::now() : Profiler::Clock::time_point();
   const bool changed = apply(rw) == Outcome::Changed;
   if (changed) {
     count(rule);
   } else {
     rw.roll_back();
   }
+  if (options_.profiler != nullptr) options_.profiler->add_attempt(rule.name, Profiler::Clock::now() - start, changed);
   return changed;
 }
 
@@ -192,6 +212,7 @@ void Driver::visit(Node node) {
       if (output) round.worklist.push_readers(output, true);
     }
   }
+  if (user_rules_ && apply_user_rules(node)) return;
   if (node.is(Op::Unknown) || is_pinned(node)) return;
   if (!node.is(Op::Constant) && merge_with_twin(node)) return;
   if (fold(node)) return;
@@ -209,6 +230,13 @@ void Driver::visit(Node node) {
     if ((rule->flags & kRounds) != 0 && decides_a_whole_number(node)) continue;
     if (attempt(*rule, node, [&](Rewriter& rw) { return rule->apply(rw, node); })) return;
   }
+}
+
+bool Driver::apply_user_rules(Node node) {
+  return std::ranges::any_of(user_rules_->active(), [&](UserRules::Active& active) {
+    return user_rules_->may_apply(active, node) &&
+           attempt(active.rule, node, [&](Rewriter& rw) { return user_rules_->apply(active, rw, node); });
+  });
 }
 
 bool Driver::merge_with_twin(Node node) {

@@ -14,6 +14,8 @@
 
 namespace onnxtrim {
 
+class UserRules;
+
 // The steps that the driver takes by itself. They are listed, skipped and reported like any rule.
 std::span<const Rule> driver_rules();
 
@@ -27,6 +29,7 @@ struct Change {
 class Driver {
  public:
   Driver(Model& model, std::span<const Rule* const> rules, const Options& options);
+  ~Driver();
 
   // Afterwards the model's values have their inferred types, for as long as this object lives.
   // The callback sees the types of the model before any change.
@@ -58,6 +61,7 @@ class Driver {
   void sweep();
   void drain();
   void visit(Node node);
+  bool apply_user_rules(Node node);
   bool merge_with_twin(Node node);
   bool fold(Node node);
   bool is_enabled(size_t step) const { return steps_enabled_[step]; }
@@ -74,6 +78,7 @@ class Driver {
   RuntimeFolder runtime_folder_;
   std::array<std::vector<const Rule*>, kOpCount> rules_by_op_;
   std::vector<bool> steps_enabled_;
+  std::unique_ptr<UserRules> user_rules_;  // Null when there are none.
   std::unique_ptr<Round> round_;
   bool runs_late_rules_ = false;
   int64_t changes_ = 0, most_changes_ = 0;

@@ -11,14 +11,18 @@ if TYPE_CHECKING:
     from onnxtrim._api import ModelSummary, Report, Rule, list_rules, simplify, simplify_with_report
     from onnxtrim._check import CheckReport, check
     from onnxtrim._errors import CheckError, Error, FileError, InternalError, InvalidModelError, InvalidOptionError
+    from onnxtrim._schemas import import_onnx_schemas
+    from onnxtrim._steps import evaluate_shape_values, fold_constants, infer_shapes
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'onnxtrim' has no attribute {name!r}")
-        from onnxtrim import _api, _check, _errors
+        from onnxtrim import _api, _check, _errors, _schemas, _steps
 
-        return next(getattr(module, name) for module in (_errors, _check, _api) if hasattr(module, name))
+        return next(
+            getattr(module, name) for module in (_errors, _check, _schemas, _steps, _api) if hasattr(module, name)
+        )
 
 
 __version__ = _core.version
@@ -34,6 +38,10 @@ __all__ = [
     "Report",
     "Rule",
     "check",
+    "evaluate_shape_values",
+    "fold_constants",
+    "import_onnx_schemas",
+    "infer_shapes",
     "list_rules",
     "main",
     "simplify",

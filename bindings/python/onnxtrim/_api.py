@@ -13,6 +13,7 @@ from onnxtrim import _core
 from onnxtrim._arguments import Model, Path, Shapes, shapes_by_name, source_of
 from onnxtrim._check import CheckReport, InputFill, check_settings
 from onnxtrim._errors import CheckError, InvalidOptionError
+from onnxtrim._extensions import Rewriter, RewriteRules, extension_settings
 
 Parameters = ParamSpec("Parameters")
 
@@ -82,6 +83,12 @@ def simplify_with_report(
     freeze_initializers: bool = False,
     inline_functions: bool = False,
     input_shapes: Shapes | None = None,
+    import_custom_schemas: bool = True,
+    custom_rewriter: Rewriter | None = None,
+    function_rewrite_rules: RewriteRules | None = None,
+    profile: Path | None = None,
+    ort_profile: Path | None = None,
+    merge_ort_profile: bool = False,
     check_rtol: float | None = None,
     check_atol: float | None = None,
     input_fill: InputFill = "random",
@@ -120,6 +127,13 @@ def simplify_with_report(
         freeze_initializers: Initializers that are listed as inputs become weights.
         inline_functions: Inlines the model's own functions first.
         input_shapes: The old name of overwrite_input_shapes, or with dynamic_input_shape of test_input_shapes.
+        import_custom_schemas: False ignores the schemas registered with onnx, unless import_onnx_schemas() saw them.
+        custom_rewriter: Gets the model each time our rewrites have settled. It returns a new model, None after
+            editing it in place, or False for no change.
+        function_rewrite_rules: (pattern, replacement) pairs of FunctionProto, or a file of them in ONNX text.
+        profile: Writes a Chrome trace there and prints a summary. "" picks the default name.
+        ort_profile: Has ONNX Runtime write a trace of each session, with this prefix. "" picks the default.
+        merge_ort_profile: Puts ONNX Runtime's events in the trace, and implies profile.
         extra_optimizers: Rules to apply as well. Unknown names are an error.
         aggressive: Fewer nodes, in forms that some converters lack.
         fused_ops: False does not bring in operators such as Gelu.
@@ -170,6 +184,10 @@ def simplify_with_report(
         "save_as_external_data": bool(save_as_external_data),
         "annotate": bool(annotate),
         "explain": bool(explain),
+        "profile": profile,
+        "ort_profile": ort_profile,
+        "merge_ort_profile": bool(merge_ort_profile),
+        **extension_settings(import_custom_schemas, custom_rewriter, function_rewrite_rules),
         **check_settings(check_n, test_input_shapes, input_data, input_fill, check_rtol, check_atol, custom_lib),
     }
     serialized, report_json, checked = _core.simplify(source, data_folder, output_path, settings)

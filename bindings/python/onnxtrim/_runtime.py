@@ -50,12 +50,15 @@ def _elements(output: Any) -> list[Any]:
     return [] if output is None else [output]
 
 
-def _load(model: bytes | Path, custom_lib: Path | None) -> Any:
+def _load(model: bytes | Path, custom_lib: Path | None, profile_prefix: Path | None) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = _FATAL_ONLY
     # How a sum is split among threads would show in the folded bytes.
     options.intra_op_num_threads = 1
+    if profile_prefix is not None:
+        options.enable_profiling = True
+        options.profile_file_prefix = str(profile_prefix)
     if custom_lib is not None:
         options.register_custom_ops_library(str(custom_lib.absolute() if custom_lib.exists() else custom_lib))
     arguments = {"sess_options": options, "providers": ["CPUExecutionProvider"], "enable_fallback": False}
@@ -76,8 +79,11 @@ def _load(model: bytes | Path, custom_lib: Path | None) -> Any:
 class Session:
     """A loaded model."""
 
-    def __init__(self, model: bytes | Path, custom_lib: Path | None = None) -> None:
-        self._session = _load(model, custom_lib)
+    def __init__(self, model: bytes | Path, custom_lib: Path | None = None, profile_prefix: Path | None = None) -> None:
+        self._session = _load(model, custom_lib, profile_prefix)
+
+    def end_profiling(self) -> Path:
+        return Path(self._session.end_profiling())
 
     def _feeds(self, inputs: list[tuple[str, RawTensor]]) -> dict[str, Any]:
         declared = self._session.get_inputs()

@@ -1,0 +1,54 @@
+"""Single steps of simplifying, for debugging. Neither the model nor the result has to pass ONNX's checker."""
+
+from typing import Any, Literal
+
+import numpy as np
+import onnx
+
+from onnxtrim import _core
+from onnxtrim._arguments import Model, Path, source_of
+
+
+def _settings(trust_dim_names: bool, mutable_initializer: bool, value_info: str = "numeric") -> dict[str, object]:
+    return {
+        "trust_dim_names": bool(trust_dim_names),
+        "mutable_initializer": bool(mutable_initializer),
+        "value_info": value_info,
+    }
+
+
+def infer_shapes(
+    model: Model,
+    *,
+    value_info: Literal["numeric", "symbolic"] = "symbolic",
+    trust_dim_names: bool = False,
+    mutable_initializer: bool = False,
+    data_folder: Path | None = None,
+) -> onnx.ModelProto:
+    """The model with inferred types in value_info, and the same nodes. The parameters are simplify()'s."""
+    inferred = _core.infer_shapes(
+        source_of(model), data_folder, _settings(trust_dim_names, mutable_initializer, value_info)
+    )
+    return onnx.load_model_from_string(inferred)
+
+
+def evaluate_shape_values(
+    model: Model, *, trust_dim_names: bool = False, mutable_initializer: bool = False, data_folder: Path | None = None
+) -> dict[str, Any]:
+    """The small tensors that sizes decide, by name, as in {"target": ["batch", "4*width", None]}.
+
+    An element is a number, a formula of the input dims, or None where the data decides. A scalar is no list.
+    """
+    values = _core.evaluate_shape_values(source_of(model), data_folder, _settings(trust_dim_names, mutable_initializer))
+    return {
+        name.decode(errors="replace"): np.array(elements, dtype=object).reshape(dims).tolist()
+        for name, dims, elements in values
+    }
+
+
+def fold_constants(
+    model: Model, *, trust_dim_names: bool = False, mutable_initializer: bool = False, data_folder: Path | None = None
+) -> onnx.ModelProto:
+    """The model with its constants folded, and no other rewrite. The parameters are simplify()'s."""
+    folded = _core.fold_constants(source_of(model), data_folder, _settings(trust_dim_names, mutable_initializer))
+    return onnx.load_model_from_string(folded)
