@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "onnxtrim/executor.h"
@@ -37,6 +38,18 @@ struct DimValue {
   int64_t size = 0;
 };
 
+// An input that becomes a constant.
+struct InputValue {
+  std::string name;
+  std::variant<std::string, HostTensor> value;  // Text is its elements, separated by commas.
+};
+
+struct Renaming {
+  std::string from, to;
+};
+
+constexpr int64_t kLatestOpset = -1;
+
 struct Options {
   // Rules go by their own names or by onnxsim's.
   bool apply_rules = true;
@@ -44,7 +57,9 @@ struct Options {
   std::vector<std::string> extra_rules;    // Unknown names are an error.
   bool aggressive = false;
   bool fused_ops = true;
-  bool exact = false;  // Only rewrites that do not change rounding.
+  bool exact = false;    // Only rewrites that do not change rounding.
+  std::string consumer;  // The converter whose needs decide the rules, unless empty.
+  std::optional<int> most_rounds;
 
   bool fold_constants = true;
   // The largest result of a fold that may be stored although it frees less. Setting it lifts the limit on their total.
@@ -59,9 +74,15 @@ struct Options {
   std::vector<DimValue> dim_values;
   std::vector<std::string> unused_outputs;
   bool inline_functions = false;
+  std::vector<std::string> new_inputs, new_outputs;  // The model is cut at these values.
+  std::vector<InputValue> input_values;
+  std::vector<Renaming> renamings;  // Of inputs, outputs and dims.
+  bool dynamic_batch = false;
+  std::optional<int64_t> target_opset;  // Of the default domain; it may be kLatestOpset.
 
   // Without it, the output keeps the input's layout for as long as it fits.
   bool save_as_external_data = false;
+  std::optional<int64_t> external_data_threshold;  // A larger result gets external data.
 
   // Not owned. Without one, operators that we have no kernel for stay unfolded.
   Executor* executor = nullptr;
