@@ -104,7 +104,8 @@ def layered(count):
         split{i} = Reshape (mixed{i}, heads{i})
         soft{i} = Softmax (split{i})
         flat{i} = Reshape (soft{i}, rows)
-        dense{i} = Gemm (flat{i}, w)
+        across{i} = Softmax <axis = 0> (flat{i})
+        dense{i} = Gemm (across{i}, w)
         back{i} = Concat <axis = 0> (b{i}, t{i}, four)
         h{i + 1} = Reshape (dense{i}, back{i})"""
         for i in range(count)

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pytest
-
 import onnxtrim
 from scripts import rules_page
 from tests.files.command import succeed
@@ -26,12 +24,10 @@ def test_a_rule_is_described():
     assert rules["drop_monotone_before_argmax"].tier == "by name"
 
 
-@pytest.mark.skip(reason="some rules have no file yet")
 def test_every_rule_has_a_test_file():
     files = {path.stem for path in (Path(__file__).parent / "rules").glob("*.txt")}
     assert {rule.name for rule in onnxtrim.list_rules()} - files == set()
 
 
-@pytest.mark.skip(reason="rules are still being added")
 def test_the_page_is_current():
     assert rules_page.PAGE.read_text(encoding="utf-8") == rules_page.render(), "run scripts/document-rules"

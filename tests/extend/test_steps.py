@@ -50,8 +50,9 @@ def test_folding_applies_no_other_rule():
 
 def test_they_accept_what_the_checker_refuses():
     model = text_model("""g (float[N, 2] x) => (float[] y, int64[2] s) <float a = {4}> {
-      y = Plugin(t, root)
-      t = Relu<bogus = 1>(x)
+      y = Plugin(u, root)
+      u = Abs<bogus = 1>(t)
+      t = Relu(x)
       s = Shape(t)
       root = Sqrt(a)
     }""")
@@ -59,4 +60,4 @@ def test_they_accept_what_the_checker_refuses():
         onnx.checker.check_model(model)
     assert dims_by_name(onnxtrim.infer_shapes(model))["t"] == ["N", 2]
     assert onnxtrim.evaluate_shape_values(model) == {"s": ["N", 2]}
-    assert sorted(operators(onnxtrim.fold_constants(model).graph)) == ["Plugin", "Relu", "Shape"]
+    assert sorted(operators(onnxtrim.fold_constants(model).graph)) == ["Abs", "Plugin", "Relu", "Shape"]

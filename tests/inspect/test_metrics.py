@@ -165,8 +165,8 @@ def test_a_formula_gives_the_number_of_the_pinned_model(text):
 
 
 def test_totals_beyond_int64():
-    size = 2**30
-    assert info(parse(f"g (float[{size}, {size}] x) => (y) {{ y = MatMul (x, x) }}"))["macs"] == exactly(2.0**90)
+    size = 2**24
+    assert info(parse(f"g (float[{size}, {size}] x) => (y) {{ y = MatMul (x, x) }}"))["macs"] == exactly(2.0**72)
 
 
 @pytest.mark.parametrize(
