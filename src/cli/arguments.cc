@@ -1,226 +1,39 @@
 #include "cli/arguments.h"
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
-#include <array>
+#include <iterator>
 
 #include "api/option_syntax.h"
 #include "base/fail.h"
+#include "cli/parser.h"
+#include "cli/subcommands.h"
 #include "onnxtrim/rules.h"
 #include "onnxtrim/simplify.h"
 
 namespace onnxtrim {
 namespace {
 
-using Words = std::vector<std::string>;
-
-constexpr int kHelpColumn = 38;
-constexpr int kAnyNumber = 1 << 20;
-
 constexpr const char* kExamples = R"(Examples:
   onnxtrim model.onnx small.onnx
   onnxtrim model.onnx small.onnx 3
   onnxtrim model.onnx static.onnx --overwrite-input-shape images:1,3,640,640
-  onnxtrim model.onnx model.onnx --set-dim batch=1 --aggressive)";
-
-struct CallForRules : std::exception {};
-
-constexpr int kDefaultRuns = 3;
-
-// What the commands share. Each adds its arguments in its constructor.
-class Parser {
- public:
-  Parser(const std::string& name, const std::string& summary) : app_(summary, name) {
-    app_.get_formatter()->column_width(kHelpColumn);
-    app_.set_help_flag("-h,--help", "Print this help");
-  }
-  Parser(const Parser&) = delete;
-  Parser& operator=(const Parser&) = delete;
-  virtual ~Parser() = default;
-
-  Request parse(const Words& arguments) {
-    try {
-      app_.parse(Words(arguments.rbegin(), arguments.rend()));
-    } catch (const CLI::CallForHelp&) {
-      return Answer{app_.help()};
-    } catch (const CallForRules&) {
-      return Answer{format_rules(list_rules())};
-    } catch (const CLI::CallForVersion& call) {
-      return Answer{fmt::format("{}\n", call.what())};
-    } catch (const CLI::ParseError& error) {
-      fail(ErrorKind::InvalidOption, "{}", error.what());
-    }
-    return request();
-  }
-
- protected:
-  virtual Request request() = 0;
-
-  CLI::App& app() { return app_; }
-  void start_group(std::string title) { group_ = std::move(title); }
-
-  void path(const std::string& name, const std::string& help, std::string& into) {
-    app_.add_option(name, into, help)->option_text(" ")->required();
-  }
-
-  void flag(const std::string& name, const std::string& help, std::function<void()> act) {
-    app_.add_flag_callback(name, std::move(act), help)->group(group_);
-  }
-
-  // A flag that takes from `least` to `most` words each time it is given.
-  void words(const std::string& name, const std::string& syntax, int least, int most, const std::string& help,
-             std::function<void(const Words&)> act) {
-    const auto callback = [least, act = std::move(act)](Words given) {
-      if (least == 0) std::erase(given, "");
-      act(given);
-      return true;
-    };
-    app_.add_option(name, callback, help)
-        ->expected(least, most)
-        ->multi_option_policy(most > 1 ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast)
-        ->option_text(syntax)
-        ->group(group_);
-  }
-
-  void add_size_flags(Options& options) {
-    words("--overwrite-input-shape", "SHAPE...", 1, kAnyNumber, "Fix inputs' shapes, as in images:1,3,224,224",
-          [&](const Words& shapes) {
-            std::ranges::transform(shapes, std::back_inserter(options.input_shapes), parse_input_shape);
-          });
-    words("--set-dim", "NAME=SIZE...", 1, kAnyNumber, "Fix named dims in all inputs", [&](const Words& dims) {
-      std::ranges::transform(dims, std::back_inserter(options.dim_values), parse_dim_value);
-    });
-  }
-
-  void add_check_arguments(const std::string& runs_help, CheckRequest& check) {
-    CheckOptions& options = check.options;
-    const auto set_runs = [&](const Words& runs) {
-      options.runs = parse_runs(runs.back());
-      return true;
-    };
-    app_.add_option("CHECK_N", set_runs, runs_help)->option_text(" ");
-    start_group("Check");
-    words("--test-input-shape", "SHAPE...", 1, kAnyNumber, "Check at these shapes, as in images:1,3,224,224",
-          [&](const Words& shapes) {
-            std::ranges::transform(shapes, std::back_inserter(options.input_shapes), parse_input_shape);
-          });
-    words("--input-data-path", "NAME:FILE...", 1, kAnyNumber, "Check on these NumPy .npy files",
-          [&](const Words& files) {
-            std::ranges::transform(files, std::back_inserter(check.data_files), split_data_file);
-          });
-    words("--input-fill", "MODE", 1, 1, "Other inputs: random (default), ones, zeros or arange",
-          [&](const Words& mode) { options.fill = parse_input_fill(mode.back()); });
-    words("--check-rtol", "X", 1, 1, "Allow an error of atol + X * |value|",
-          [&](const Words& number) { options.rtol = parse_tolerance(number.back()); });
-    words("--check-atol", "X", 1, 1, "Allow an error of X + rtol * |value|",
-          [&](const Words& number) { options.atol = parse_tolerance(number.back()); });
-    words("--custom-lib", "PATH", 1, 1, "Load these operators into ONNX Runtime",
-          [&](const Words& library) { check.runtime.custom_lib = library.back(); });
-  }
-
- private:
-  // Both the name and the path may hold colons, so the file is the longest tail that exists.
-  static std::pair<std::string, std::filesystem::path> split_data_file(const std::string& text) {
-    std::error_code ignored;
-    if (std::filesystem::exists(text, ignored) || text.find(':') == std::string::npos) return {"", text};
-    size_t colon = text.find(':');
-    while (colon != text.rfind(':') && !std::filesystem::exists(text.substr(colon + 1), ignored))
-      colon = text.find(':', colon + 1);
-    return {text.substr(0, colon), text.substr(colon + 1)};
-  }
-
-  CLI::App app_;
-  std::string group_;  // Of the flags that are being added.
-};
-
-class CheckParser final : public Parser {
- public:
-  CheckParser(const std::string& name, const std::string& summary) : Parser(name, summary) {
-    path("A", "The original model", original_);
-    path("B", "The model that should do the same", other_);
-    check_.options.runs = kDefaultRuns;
-    add_check_arguments(fmt::format("The number of runs ({} if left out)", kDefaultRuns), check_);
-  }
-
- private:
-  Request request() override { return CheckJob{original_, other_, check_}; }
-
-  std::string original_, other_;
-  CheckRequest check_;
-};
-
-class InfoParser final : public Parser {
- public:
-  InfoParser(const std::string& name, const std::string& summary) : Parser(name, summary) {
-    path("MODEL", "The model", model_);
-    start_group("Options");
-    add_size_flags(job_.options);
-    flag("--json", "Print JSON, with formulas in full", [this] { job_.json = true; });
-  }
-
- private:
-  Request request() override {
-    job_.model = model_;
-    return job_;
-  }
-
-  std::string model_;
-  InfoJob job_;
-};
-
-class DiffParser final : public Parser {
- public:
-  DiffParser(const std::string& name, const std::string& summary) : Parser(name, summary) {
-    path("A", "The earlier model", original_);
-    path("B", "The later model", other_);
-    start_group("Options");
-    flag("--all", "List every entry, not only 50 of each kind", [this] { lists_all_ = true; });
-    flag("--json", "Print JSON, with every entry", [this] { json_ = true; });
-  }
-
- private:
-  Request request() override { return DiffJob{original_, other_, json_, lists_all_}; }
-
-  std::string original_, other_;
-  bool json_ = false, lists_all_ = false;
-};
-
-// A new one needs a Parser, an entry below, an alternative of Request and a run() in command_line.cc.
-struct Subcommand {
-  std::string_view name, operands, summary;
-  Request (*parse)(const Subcommand&, const Words&);
-};
-
-template <class SubcommandParser>
-Request parse_with(const Subcommand& command, const Words& arguments) {
-  return SubcommandParser(fmt::format("onnxtrim {}", command.name), std::string(command.summary)).parse(arguments);
-}
-
-constexpr auto kSubcommands = std::to_array<Subcommand>({
-    {"check", "A B", "Runs two models and compares their outputs.", parse_with<CheckParser>},
-    {"info", "MODEL", "Prints a model's inputs, outputs, operators and costs.", parse_with<InfoParser>},
-    {"diff", "A B", "Lists the nodes and values in which two models differ.", parse_with<DiffParser>},
-});
-
-std::string footer() {
-  std::string text = "Other commands:\n";
-  for (const auto& [name, operands, summary, parse] : kSubcommands)
-    text += fmt::format("{:{}}{}\n", fmt::format("  onnxtrim {} {}", name, operands), kHelpColumn, summary);
-  return text + '\n' + kExamples;
-}
+  onnxtrim model.onnx model.onnx --set-dim batch=1 --aggressive
+)";
 
 class SimplifyParser final : public Parser {
  public:
   SimplifyParser() : Parser("onnxtrim", "Simplifies an ONNX model.") {
-    app().footer(footer());
-    app().set_version_flag("-v,--version", fmt::format("onnxtrim {}", version()))->description("Print the version");
+    set_footer("\nOther commands:\n" + describe_subcommands() + kExamples);
+    answer("-v,--version", "Print the version", [] { return fmt::format("onnxtrim {}\n", version()); });
     path("INPUT", "The model: binary ONNX, or ONNX text in *.onnxtxt", input_);
     path("OUTPUT", "Where the result goes; it may be INPUT", output_);
     add_rule_flags();
     add_constant_flags();
     add_model_flags();
     add_report_flags();
-    add_check_arguments("Run both models this many times and compare them", check_);
+    add_runs_operand("Run both models this many times and compare them", check_);
+    start_group("Check", Listing::NamesOnly);
+    add_check_flags(check_);
     add_profile_flags();
   }
 
@@ -232,7 +45,7 @@ class SimplifyParser final : public Parser {
 
   void add_rule_flags() {
     start_group("Rewrites");
-    flag("--list-rules", "Print every rule", [] { throw CallForRules(); });
+    answer("--list-rules", "Print every rule", [] { return format_rules(list_rules()); });
     words("--skip-optimization", "[RULE...]", 0, kAnyNumber, "Skip these rules, or all of them",
           [this](const Words& rules) {
             options_.apply_rules = !rules.empty();
@@ -252,7 +65,7 @@ class SimplifyParser final : public Parser {
   }
 
   void add_profile_flags() {
-    start_group("Profiling");
+    start_group("Profiling", Listing::NamesOnly);
     words("--profile", "[PATH]", 0, 1, "Write a Chrome trace and print where the time went",
           [this](const Words& path) { profile_.trace = path.empty() ? "" : path.back(); });
     words("--ort-profile", "[PREFIX]", 0, 1, "Have ONNX Runtime write a trace of each session",
@@ -317,10 +130,7 @@ class SimplifyParser final : public Parser {
 }  // namespace
 
 Request parse_arguments(const std::vector<std::string>& arguments) {
-  for (const Subcommand& command : kSubcommands) {
-    if (!arguments.empty() && arguments[0] == command.name)
-      return command.parse(command, Words(arguments.begin() + 1, arguments.end()));
-  }
+  if (auto request = parse_subcommand(arguments)) return std::move(*request);
   return SimplifyParser().parse(arguments);
 }
 

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/fail.h"
+#include "base/nearest.h"
 
 namespace onnxtrim {
 namespace {
@@ -64,10 +65,12 @@ Value find_input(const Model& model, const std::string& name) {
     if (!has_default(input)) fed.push_back(input);
   }
   if (name.empty() && fed.size() == 1) return fed[0];
-  const std::string names = listed(fed | std::views::transform([](Value input) { return input->name; }));
+  const auto all_names = fed | std::views::transform([](Value input) { return input->name; });
+  const std::string names = listed(all_names);
   if (name.empty())
     fail(ErrorKind::InvalidOption, "a shape needs its input's name, as in NAME:1,3,224,224; the inputs are {}", names);
-  fail(ErrorKind::InvalidOption, "the model has no input '{}'; its inputs are {}", name, names);
+  fail(ErrorKind::InvalidOption, "the model has no input '{}'{}; its inputs are {}", name,
+       did_you_mean(name, all_names), names);
 }
 
 size_t settle_listed_initializers(Model& model, ListedInitializers policy) {
@@ -131,7 +134,8 @@ void pin_named_dims(Model& model, const std::vector<DimValue>& values) {
   for (const auto& [name, size] : values) {
     require_valid_size(size);
     if (!std::ranges::binary_search(names, name))
-      fail(ErrorKind::InvalidOption, "no input has a dim '{}'; the named dims are {}", name, listed(names));
+      fail(ErrorKind::InvalidOption, "no input has a dim '{}'{}; the named dims are {}", name,
+           did_you_mean(name, names), listed(names));
     for (DeclaredDim* dim : dims) {
       if (dim->name == name) *dim = {size};
     }
@@ -145,7 +149,8 @@ void drop_outputs(Model& model, const std::vector<std::string>& names) {
   const auto all_names = outputs | std::views::transform(&GraphOutput::name);
   for (const std::string& name : names) {
     if (std::ranges::count(all_names, name) == 0)
-      fail(ErrorKind::InvalidOption, "the model has no output '{}'; its outputs are {}", name, listed(all_names));
+      fail(ErrorKind::InvalidOption, "the model has no output '{}'{}; its outputs are {}", name,
+           did_you_mean(name, all_names), listed(all_names));
   }
   const std::vector<Value> values = graph.outputs();
   Model::set_inputs(graph->results, {});

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/fail.h"
+#include "base/nearest.h"
 #include "rewrite/driver.h"
 #include "rules/families.h"
 
@@ -85,7 +86,8 @@ std::vector<const Rule*> selected_rules(const Options& options) {
   }
   for (const std::string& name : options.extra_rules) {
     if (std::ranges::none_of(rules, [&](const Rule* rule) { return goes_by(*rule, name); })) {
-      fail(ErrorKind::InvalidOption, "there is no rule named '{}'; --list-rules shows them", name);
+      fail(ErrorKind::InvalidOption, "there is no rule named '{}'{}; --list-rules shows them", name,
+           did_you_mean(name, rules | std::views::transform(&Rule::name)));
     }
   }
   std::erase_if(rules, [&](const Rule* rule) { return !is_selected(*rule, options); });
