@@ -123,7 +123,8 @@ void Parser::run_actions(const Words& arguments) const {
     };
     return app.add_option(std::string(argument.long_name()), callback)->expected(argument.least, argument.most);
   };
-  for (const Argument& operand : operands_) add(operand)->required(operand.least > 0);
+  // CLI11 gives an operand only as many words as it expects at least.
+  for (const Argument& operand : operands_) add(operand)->expected(1, operand.most)->required(operand.least > 0);
   for (const Group& group : groups_) {
     for (const Argument& flag : group.flags) {
       if (std::ranges::count(given_, &flag) == 0) continue;
