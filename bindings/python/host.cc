@@ -6,7 +6,6 @@
 
 #include <utility>
 
-#include "base/fail.h"
 #include "cli/profiling.h"
 
 namespace onnxtrim {
@@ -80,16 +79,6 @@ HostTensor tensor_from_python(nb::handle tuple) {
 Executor* PythonHost::executor(const RuntimeSettings& settings) {
   settings_ = settings;
   return this;
-}
-
-HostTensor PythonHost::load_array(const std::filesystem::path& path) {
-  try {
-    return with_gil(
-        [&] { return tensor_from_python(nb::module_::import_("onnxtrim._arrays").attr("load_array")(path)); });
-  } catch (const std::runtime_error& error) {
-    if (interrupted_) fail(ErrorKind::Cancelled, "cancelled");
-    fail(ErrorKind::Io, "cannot read '{}' as a NumPy .npy file: {}", path.string(), error.what());
-  }
 }
 
 bool PythonHost::is_available() {

@@ -25,7 +25,6 @@ class PythonHost final : public Executor, public Host {
   std::unique_ptr<Session> open(const std::variant<std::string, std::filesystem::path>& model) override;
 
   Executor* executor(const RuntimeSettings& settings) override;
-  HostTensor load_array(const std::filesystem::path& path) override;
   CustomOperators* custom_operators(bool imports) override { return &operators_.emplace(imports); }
   bool should_cancel() override;
   // Raises what cancelled the run, such as KeyboardInterrupt, if anything did.

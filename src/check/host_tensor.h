@@ -9,6 +9,9 @@ HostTensor to_host(const Tensor& tensor);
 // Null if the contents do not fit the dims.
 Tensor from_host(const HostTensor& tensor);
 
+// The bytes, in row-major order, of an array whose elements take `width` bytes. Its strides count elements.
+std::string gather_strided(const void* first, const Ints& dims, const Ints& strides, int64_t width);
+
 // Changes the last bit of about half the floats, as another order of rounding would. Round numbers stay.
 void nudge(std::span<std::byte> bytes, ElementType type, uint32_t seed);
 

@@ -1,16 +1,14 @@
 #include "cli/command_line.h"
 
-#include <algorithm>
-#include <array>
 #include <iostream>
 #include <new>
 #include <utility>
 
 #include "base/printable.h"
 #include "cli/arguments.h"
+#include "cli/prepared_job.h"
 #include "cli/presentation.h"
 #include "cli/progress.h"
-#include "onnxtrim/extensions.h"
 #include "onnxtrim/simplify.h"
 
 namespace onnxtrim {
@@ -27,19 +25,6 @@ int complain(std::string_view message, int status) {
 
 void say(std::string_view text) { std::cout << text << std::flush; }
 
-CheckOptions with_data(const CheckRequest& check, Host& host) {
-  CheckOptions options = check.options;
-  if (options.runs == 0) return options;
-  for (const auto& [name, path] : check.data_files) options.input_data.push_back({name, {host.load_array(path)}});
-  return options;
-}
-
-Extensions load(const ExtensionRequest& request, Host& host) {
-  Extensions extensions{.operators = host.custom_operators(request.imports_schemas)};
-  std::ranges::transform(request.rule_files, std::back_inserter(extensions.rules), read_rewrite_rules);
-  return extensions;
-}
-
 int conclude(const CheckReport& report) {
   say(format_check(report));
   return report.verdict == Verdict::Passed ? 0 : kFailure;
@@ -52,27 +37,18 @@ int run(const Answer& answer, Host& /*host*/) {
   return 0;
 }
 
-int run(Job job, Host& host) {
-  const Extensions extensions = load(job.extensions, host);
-  job.options.extensions = &extensions;
-  Profiling profiling(job.profile, std::array{job.input, job.output});
-  job.options.profiler = profiling.profiler();
-  job.check.runtime.traces = profiling.runtime_traces();
-  job.options.executor = host.executor(job.check.runtime);
-  job.options.should_cancel = [&] { return host.should_cancel(); };
-  const CheckOptions check = with_data(job.check, host);
+int run(const Job& job, Host& host) {
+  PreparedJob prepared(job, host);
   const Presentation& shown = job.presentation;
-  require_valid_page(job);
   if (!shown.quiet && !shown.json) say("Simplifying...\n");
   const Report report = [&] {
     Progress progress(!shown.quiet);
     ReportOptions wanted = report_options_for(shown);
     wanted.on_stage = [&](std::string_view stage) { progress.set_stage(stage); };
-    return simplify_to_file(job.input, job.output, job.options, check, wanted);
+    return simplify_to_file(job.input, job.output, prepared.options(), prepared.check(), wanted);
   }();
-  say(shown.json ? to_json(report) : format_report(report, shown));
-  write_page(report, job);
-  (shown.json ? std::cerr : std::cout) << profiling.finish() << std::flush;
+  say(shown.json ? to_json(report) : format_report(report, shown, wants_colour()));
+  (shown.json ? std::cerr : std::cout) << prepared.finish(report) << std::flush;
   return report.check && report.check->verdict != Verdict::Passed ? kFailure : 0;
 }
 
@@ -90,7 +66,7 @@ int run(const DiffJob& job, Host& host) {
 }
 
 int run(const CheckJob& job, Host& host) {
-  return conclude(check_models(job.original, job.other, with_data(job.check, host), host.executor(job.check.runtime),
+  return conclude(check_models(job.original, job.other, with_data(job.check), host.executor(job.check.runtime),
                                [&] { return host.should_cancel(); }));
 }
 

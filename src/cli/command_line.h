@@ -22,8 +22,6 @@ class Host {
   virtual ~Host() = default;
   // Not owned, and null if there is none.
   virtual Executor* executor(const RuntimeSettings& settings) = 0;
-  // Reads a NumPy .npy file, or throws Error.
-  virtual HostTensor load_array(const std::filesystem::path& path) = 0;
   // Not owned, and null if there are none. Unless it `imports`, only those that were handed over by name count.
   virtual CustomOperators* custom_operators(bool /*imports*/) { return nullptr; }
   virtual bool should_cancel() = 0;

@@ -2,7 +2,6 @@
 
 #include "base/fail.h"
 #include "base/output_file.h"
-#include "cli/progress.h"
 
 namespace onnxtrim {
 
@@ -14,10 +13,10 @@ ReportOptions report_options_for(const Presentation& shown) {
           .annotate = shown.annotate};
 }
 
-std::string format_report(const Report& report, const Presentation& shown) {
+std::string format_report(const Report& report, const Presentation& shown, bool in_colour) {
   const bool has_failed = report.check && report.check->verdict != Verdict::Passed;
   std::string text;
-  if (!shown.quiet) text = "Finish! Here is the difference:\n" + format_table(report, wants_colour());
+  if (!shown.quiet) text = "Finish! Here is the difference:\n" + format_table(report, in_colour);
   if (shown.diff) text += format_diff(*report.diff);
   if (shown.explain) text += format_explanation(report);
   if (shown.quiet && !has_failed) return text;

@@ -1,6 +1,5 @@
 """Between NumPy's arrays and the core's tensors."""
 
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,8 +42,3 @@ def to_array(tensor: RawTensor) -> Any:
         return np.array([text.decode() for text in strings], dtype=object).reshape(dims)
     dtype = {number: name for name, number in ELEMENT_TYPES.items()}[element_type]
     return np.frombuffer(data, dtype).reshape(dims)
-
-
-def load_array(path: Path) -> RawTensor:
-    with path.open("rb") as file:
-        return from_array(np.lib.format.read_array(file, allow_pickle=False))
