@@ -20,5 +20,6 @@ std::vector<RuleInfo> list_rules();
 
 // A line for each rule, under its family's title.
 std::string format_rules(const std::vector<RuleInfo>& rules);
+std::string to_json(const std::vector<RuleInfo>& rules);
 
 }  // namespace onnxtrim

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/missing_runtime.h"
 #include "base/printable.h"
 #include "check/feeds.h"
 #include "check/host_tensor.h"
@@ -125,7 +126,7 @@ CheckReport NumericCheck::check(const Model& model, const std::filesystem::path&
       return ended(report, Verdict::Failed, mismatch);
   }
   if (executor_ == nullptr || !executor_->is_available())
-    return ended(report, Verdict::Undecided, "it needs ONNX Runtime (pip install onnxruntime)");
+    return ended(report, Verdict::Undecided, fmt::format("it needs {}", missing_runtime(executor_)));
   try {
     record_original(model);
   } catch (const Refusal& refusal) {

@@ -8,6 +8,7 @@
 #include "inspect/table.h"
 #include "onnxtrim/inspect.h"
 #include "onnxtrim/report.h"
+#include "onnxtrim/rules.h"
 
 namespace onnxtrim {
 namespace {
@@ -99,6 +100,16 @@ Json json_of(const CheckReport& check) {
           {"notes", check.notes}};
 }
 
+Json json_of(const RuleInfo& rule) {
+  return {{"name", rule.name},
+          {"family", rule.family},
+          {"tier", rule.tier},
+          {"summary", rule.summary},
+          {"onnxsim_names", rule.onnxsim_names},
+          {"rounds", rule.rounds},
+          {"fuses_op", rule.fuses_op}};
+}
+
 Json json_of(const TableRow& row) {
   return {{"label", row.label},
           {"before", row.before},
@@ -132,6 +143,8 @@ std::string to_json(const ModelInfo& info) {
 }
 
 std::string to_json(const GraphDiff& diff) { return json_of(diff).dump(2) + '\n'; }
+
+std::string to_json(const std::vector<RuleInfo>& rules) { return list_of(rules).dump(2) + '\n'; }
 
 std::string to_json(const Report& report) {
   Json json = {{"before", json_of(report.before)},

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/cancellation.h"
+#include "base/missing_runtime.h"
 #include "onnx/writer.h"
 #include "ops/operands.h"
 
@@ -203,8 +204,9 @@ void RuntimeFolder::run_or_bisect(std::span<const Node> nodes, std::vector<Node>
 }
 
 std::vector<std::string> RuntimeFolder::notes() const {
-  std::vector<std::string> notes = {describe(lacking_runtime_, "folding needs ONNX Runtime (pip install onnxruntime)"),
-                                    describe(failed_, "ONNX Runtime failed")};
+  std::vector<std::string> notes = {
+      describe(lacking_runtime_, fmt::format("folding needs {}", missing_runtime(options_.executor))),
+      describe(failed_, "ONNX Runtime failed")};
   std::erase(notes, "");
   return notes;
 }
