@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-COMMAND = str(Path(sys.executable).with_name("onnxtrim"))
+# scripts/test-fronts runs the same tests on the native command.
+NATIVE_COMMAND = os.environ.get("ONNXTRIM_NATIVE_COMMAND")
+COMMAND = NATIVE_COMMAND or str(Path(sys.executable).with_name("onnxtrim"))
 
 
 def run(*arguments, **options):

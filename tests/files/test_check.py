@@ -13,7 +13,7 @@ import pytest
 from onnx import numpy_helper
 
 import onnxtrim
-from tests.files.command import listing, refuse, run, succeed
+from tests.files.command import NATIVE_COMMAND, listing, refuse, run, succeed
 from tests.files.models import save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -297,6 +297,7 @@ def test_the_custom_library_is_loaded_for_both_models():
     assert succeed("check", save(IDENTITY), "in.onnx", "--custom-lib", "ops.so").count("loaded") == 2
 
 
+@pytest.mark.skipif(bool(NATIVE_COMMAND), reason="it has no interpreter")
 def test_a_check_without_the_runtime_does_not_pass(folder):
     Path("onnxruntime.py").write_text("raise ImportError")
     result = run("check", save(IDENTITY), "in.onnx", env={**os.environ, "PYTHONPATH": str(folder)})

@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 import onnxtrim
-from tests.files.command import COMMAND, refuse, run, succeed
+from tests.files.command import COMMAND, NATIVE_COMMAND, refuse, run, succeed
 from tests.files.models import external, holding, save, weight
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -62,6 +62,7 @@ def test_bad_usage(arguments, cause):
     assert cause in refuse(*arguments, status=2)
 
 
+@pytest.mark.skipif(bool(NATIVE_COMMAND), reason="it has no interpreter")
 def test_the_command_imports_only_itself():
     def imported(*command):
         environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}

@@ -1,0 +1,179 @@
+// The functions that work on models, and their reports.
+#include <utility>
+
+#include "api/option_syntax.h"
+#include "boundary.h"
+#include "cli/prepared_job.h"
+#include "cli/presentation.h"
+#include "executor.h"
+#include "onnxtrim/rules.h"
+#include "onnxtrim/simplify.h"
+
+namespace onnxtrim {
+namespace {
+
+// The caller's side of one call.
+class Caller final : public Host {
+ public:
+  explicit Caller(const onnxtrim_options* options) : options_(options != nullptr ? *options : onnxtrim_options()) {}
+
+  Executor* executor(const RuntimeSettings& /*settings*/) override {
+    const auto& [callbacks, user_data] = options_.executor;
+    if (callbacks) executor_ = make_executor(*callbacks, user_data);
+    return executor_.get();
+  }
+
+  bool should_cancel() override {
+    const auto [function, user_data] = options_.should_cancel;
+    return function != nullptr && function(user_data) != 0;
+  }
+
+  Options options_for_looking() {
+    Options options = job_of(options_.flags).options;
+    options.should_cancel = [this] { return should_cancel(); };
+    return options;
+  }
+
+  // Into a file, unless `output` is null. Returns the bytes otherwise.
+  std::string simplify(const ModelInput& input, const char* output, onnxtrim_report* report) {
+    Job job = job_of(options_.flags);
+    const auto* path = std::get_if<std::filesystem::path>(&input);
+    job.input = path != nullptr ? *path : "model";
+    job.output = output != nullptr ? output : "";
+    job.check.options.runs = parse_runs(std::to_string(options_.check_runs));
+    job.presentation.quiet |= report == nullptr;
+    PreparedJob prepared(job, *this, {.rules = options_.rules, .rewriter = rewriter()});
+
+    ReportOptions wanted = report_options_for(job.presentation);
+    if (const auto progress = options_.progress; progress.function != nullptr)
+      wanted.on_stage = [=](std::string_view stage) {
+        progress.function(progress.user_data, std::string(stage).c_str());
+      };
+    Simplified result =
+        output != nullptr
+            ? Simplified{"", simplify_to_file(input, output, prepared.options(), prepared.check(), wanted)}
+            : simplify_to_bytes(input, prepared.options(), prepared.check(), wanted);
+    std::string profile = prepared.finish(result.report);
+    if (report != nullptr)
+      *report = {std::move(result.report), job.presentation, job.input.filename().string(), std::move(profile)};
+    return std::move(result.bytes);
+  }
+
+ private:
+  CustomRewriter rewriter() const {
+    if (options_.rewriter.function == nullptr) return {};
+    return [callback = options_.rewriter](const std::string& model) {
+      onnxtrim_reply reply;
+      callback.function(callback.user_data, model.data(), model.size(), &reply);
+      reply.rethrow_failure();
+      return std::move(reply.model);
+    };
+  }
+
+  onnxtrim_options options_;
+  std::unique_ptr<Executor> executor_;
+};
+
+// Hands out the bytes that `make` returns.
+template <class Make>
+onnxtrim_status deliver(onnxtrim_buffer** into, std::string_view name, onnxtrim_buffer** error, const Make& make) {
+  return guarded(error, [&] {
+    *required(into, name) = nullptr;
+    *into = new onnxtrim_buffer{make()};
+  });
+}
+
+bool is_json(onnxtrim_format format) {
+  if (format != ONNXTRIM_TEXT && format != ONNXTRIM_JSON)
+    fail(ErrorKind::InvalidOption, "this call has no format {}", static_cast<int>(format));
+  return format == ONNXTRIM_JSON;
+}
+
+}  // namespace
+}  // namespace onnxtrim
+
+using namespace onnxtrim;
+
+const char* onnxtrim_version() {
+  return version().data();  // NOLINT(bugprone-suspicious-stringview-data-usage): it views a literal.
+}
+
+onnxtrim_status onnxtrim_simplify(const onnxtrim_model* input, const onnxtrim_options* options,
+                                  onnxtrim_buffer** result, onnxtrim_report** report, onnxtrim_buffer** error) {
+  if (report != nullptr) *report = nullptr;
+  std::unique_ptr<onnxtrim_report> made;
+  const onnxtrim_status status = deliver(result, "result", error, [&] {
+    if (report != nullptr) made = std::make_unique<onnxtrim_report>();
+    return Caller(options).simplify(input_of(input, "input"), nullptr, made.get());
+  });
+  if (status == ONNXTRIM_OK && report != nullptr) *report = made.release();
+  return status;
+}
+
+onnxtrim_status onnxtrim_simplify_to_file(const onnxtrim_model* input, const char* output,
+                                          const onnxtrim_options* options, onnxtrim_report** report,
+                                          onnxtrim_buffer** error) {
+  if (report != nullptr) *report = nullptr;
+  return guarded(error, [&] {
+    auto made = report != nullptr ? std::make_unique<onnxtrim_report>() : nullptr;
+    Caller(options).simplify(input_of(input, "input"), required(output, "output"), made.get());
+    if (report != nullptr) *report = made.release();
+  });
+}
+
+void onnxtrim_report_free(onnxtrim_report* report) { delete report; }
+
+onnxtrim_verdict onnxtrim_report_verdict(const onnxtrim_report* report) {
+  if (report == nullptr || !report->report.check) return ONNXTRIM_NOT_CHECKED;
+  switch (report->report.check->verdict) {
+    case Verdict::Passed: return ONNXTRIM_CHECK_PASSED;
+    case Verdict::Failed: return ONNXTRIM_CHECK_FAILED;
+    case Verdict::Undecided: break;
+  }
+  return ONNXTRIM_CHECK_UNDECIDED;
+}
+
+onnxtrim_status onnxtrim_report_format(const onnxtrim_report* report, onnxtrim_format format, onnxtrim_buffer** text,
+                                       onnxtrim_buffer** error) {
+  return deliver(text, "text", error, [&] {
+    const auto& [facts, presentation, title, profile] = *required(report, "report");
+    if (format == ONNXTRIM_TABLE) return format_table(facts);
+    if (format == ONNXTRIM_HTML) return to_html(facts, title);
+    return is_json(format) ? to_json(facts) : format_report(facts, presentation, /*in_colour=*/false) + profile;
+  });
+}
+
+onnxtrim_status onnxtrim_info(const onnxtrim_model* model, const onnxtrim_options* options, onnxtrim_format format,
+                              onnxtrim_buffer** text, onnxtrim_buffer** error) {
+  return deliver(text, "text", error, [&] {
+    Caller caller(options);
+    const ModelInfo info = inspect_model(input_of(model, "model"), caller.options_for_looking());
+    return is_json(format) ? to_json(info) : format_info(info);
+  });
+}
+
+onnxtrim_status onnxtrim_diff(const onnxtrim_model* before, const onnxtrim_model* after,
+                              const onnxtrim_options* options, onnxtrim_format format, onnxtrim_buffer** text,
+                              onnxtrim_buffer** error) {
+  return deliver(text, "text", error, [&] {
+    Caller caller(options);
+    const GraphDiff diff =
+        diff_models(input_of(before, "before"), input_of(after, "after"), caller.options_for_looking());
+    return is_json(format) ? to_json(diff) : format_diff(diff);
+  });
+}
+
+onnxtrim_status onnxtrim_table(const onnxtrim_model* before, const onnxtrim_model* after,
+                               const onnxtrim_options* options, onnxtrim_buffer** text, onnxtrim_buffer** error) {
+  return deliver(text, "text", error, [&] {
+    Caller caller(options);
+    const Options looking = caller.options_for_looking();
+    return format_table({inspect_model(input_of(before, "before"), looking).summary,
+                         inspect_model(input_of(after, "after"), looking).summary});
+  });
+}
+
+onnxtrim_status onnxtrim_list_rules(onnxtrim_format format, onnxtrim_buffer** text, onnxtrim_buffer** error) {
+  return deliver(text, "text", error,
+                 [&] { return is_json(format) ? to_json(list_rules()) : format_rules(list_rules()); });
+}

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "onnxtrim/executor.h"
+#include "onnxtrim_executor.h"
+
+namespace onnxtrim {
+
+// The core's Executor over the caller's callbacks.
+std::unique_ptr<Executor> make_executor(const onnxtrim_executor& callbacks, void* user_data);
+
+}  // namespace onnxtrim

@@ -1,0 +1,9 @@
+#include "runtime.h"
+
+namespace onnxtrim {
+
+std::unique_ptr<Executor> make_runtime(const RuntimeSettings& /*settings*/, const ShouldCancel& /*should_cancel*/) {
+  return nullptr;
+}
+
+}  // namespace onnxtrim

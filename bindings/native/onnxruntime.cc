@@ -1,0 +1,194 @@
+#include <onnxruntime_cxx_api.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <future>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "base/input_file.h"
+#include "base/memory_source.h"
+#include "cli/profiling.h"
+#include "runtime.h"
+#include "tensor/element_type.h"
+
+namespace onnxtrim {
+namespace {
+
+namespace fs = std::filesystem;
+using Source = std::variant<std::string, fs::path>;
+
+constexpr std::chrono::milliseconds kPollInterval{50};
+
+Ort::Value to_runtime(const HostTensor& tensor) {
+  const Ort::AllocatorWithDefaultOptions allocator;
+  Ort::Value value = Ort::Value::CreateTensor(allocator, tensor.dims.data(), tensor.dims.size(),
+                                              static_cast<ONNXTensorElementDataType>(tensor.element_type));
+  for (size_t index = 0; index < tensor.strings.size(); ++index) {
+    const std::string& text = tensor.strings[index];
+    std::ranges::copy(text, value.GetResizedStringTensorElementBuffer(index, text.size()));
+  }
+  std::ranges::copy(tensor.bytes, static_cast<char*>(value.GetTensorMutableRawData()));
+  return value;
+}
+
+// Adds a tensor, the elements of a sequence or optional, or a map's keys and values.
+void collect(const Ort::Value& value, std::vector<HostTensor>& tensors) {
+  if (value == nullptr || !value.HasValue()) return;
+  if (!value.IsTensor()) {
+    const Ort::AllocatorWithDefaultOptions allocator;
+    for (size_t index = 0; index < value.GetCount(); ++index)
+      collect(value.GetValue(static_cast<int>(index), allocator), tensors);
+    return;
+  }
+  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
+  HostTensor& tensor = tensors.emplace_back(HostTensor{info.GetElementType(), info.GetShape()});
+  const auto type = static_cast<ElementType>(tensor.element_type);
+  const auto count = static_cast<int64_t>(info.GetElementCount());
+  if (type == ElementType::String) {
+    for (int64_t index = 0; index < count; ++index) tensor.strings.push_back(value.GetStringTensorElement(index));
+  } else if (count > 0) {
+    tensor.bytes.assign(static_cast<const char*>(value.GetTensorRawData()), packed_size(type, count));
+  }
+}
+
+// The newest IR version that the runtime takes, if that is what it complains of.
+std::optional<char> newest_ir_version(std::string_view complaint) {
+  constexpr std::string_view kLead = "max supported IR version: ";
+  const size_t at = complaint.find(kLead);
+  if (at == std::string_view::npos) return std::nullopt;
+  char version = 0;
+  std::from_chars(complaint.data() + at + kLead.size(), complaint.data() + complaint.size(), version);
+  return version;
+}
+
+Ort::Session load(const Ort::Env& environment, const Source& model, Ort::SessionOptions& options) {
+  const auto* path = std::get_if<fs::path>(&model);
+  const auto from_bytes = [&](const std::string& bytes) {
+    return Ort::Session(environment, bytes.data(), bytes.size(), options);
+  };
+  try {
+    return path != nullptr ? Ort::Session(environment, path->c_str(), options) : from_bytes(std::get<0>(model));
+  } catch (const Ort::Exception& error) {
+    const std::optional<char> newest = newest_ir_version(error.what());
+    if (!newest) throw;
+    // Newer IR versions add element types and fields: a model that really uses them is still refused.
+    // In protobuf, a field's last occurrence counts.
+    const std::string ir_version_field = {0x08, *newest};
+    if (path == nullptr) return from_bytes(std::get<0>(model) + ir_version_field);
+    options.AddConfigEntry("session.model_external_initializers_file_folder_path",
+                           fs::absolute(*path).parent_path().c_str());
+    const auto file = std::make_shared<const InputFile>(*path);
+    return from_bytes(read_all({file, 0, file->size()}) + ir_version_field);
+  }
+}
+
+class RuntimeSession final : public Session {
+ public:
+  RuntimeSession(const Ort::Env& environment, const Source& model, Ort::SessionOptions options, RuntimeTraces* traces,
+                 ShouldCancel should_cancel)
+      : traces_(traces),
+        should_cancel_(std::move(should_cancel)),
+        options_(std::move(options)),
+        session_(load(environment, model, options_)) {}
+  RuntimeSession(const RuntimeSession&) = delete;
+  RuntimeSession& operator=(const RuntimeSession&) = delete;
+  ~RuntimeSession() override {
+    try {
+      if (traces_ != nullptr) traces_->finished.push_back({session_.EndProfilingAllocated(allocator_).get(), start_});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the run is worth more than this trace.
+    }
+  }
+
+  std::vector<std::vector<HostTensor>> run(const std::vector<std::pair<std::string, HostTensor>>& inputs) override {
+    std::map<std::string, std::vector<Ort::Value>> elements;
+    for (const auto& [name, tensor] : inputs) elements[name].push_back(to_runtime(tensor));
+    std::vector<const char*> names;
+    std::vector<Ort::Value> values;
+    for (auto& [name, tensors] : elements) {
+      names.push_back(name.c_str());
+      values.push_back(is_sequence(name) ? Ort::Value::CreateSequence(tensors) : std::move(tensors.front()));
+    }
+    std::vector<std::vector<HostTensor>> outputs;
+    for (const Ort::Value& output : run_until_cancelled(names, values)) collect(output, outputs.emplace_back());
+    return outputs;
+  }
+
+ private:
+  bool is_sequence(const std::string& input) const {
+    for (size_t index = 0; index < session_.GetInputCount(); ++index) {
+      if (input != session_.GetInputNameAllocated(index, allocator_).get()) continue;
+      const Ort::TypeInfo type = session_.GetInputTypeInfo(index);
+      if (type.GetONNXType() != ONNX_TYPE_OPTIONAL) return type.GetONNXType() == ONNX_TYPE_SEQUENCE;
+      return type.GetOptionalTypeInfo().GetOptionalElementType().GetONNXType() == ONNX_TYPE_SEQUENCE;
+    }
+    return false;
+  }
+
+  std::vector<Ort::Value> run_until_cancelled(const std::vector<const char*>& names,
+                                              const std::vector<Ort::Value>& values) {
+    std::vector<Ort::AllocatedStringPtr> owned;
+    std::vector<const char*> wanted;
+    for (size_t index = 0; index < session_.GetOutputCount(); ++index)
+      wanted.push_back(owned.emplace_back(session_.GetOutputNameAllocated(index, allocator_)).get());
+    Ort::RunOptions options;
+    options.SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+    auto outputs = std::async(std::launch::async, [&] {
+      return session_.Run(options, names.data(), values.data(), values.size(), wanted.data(), wanted.size());
+    });
+    while (outputs.wait_for(kPollInterval) != std::future_status::ready) {
+      if (should_cancel_()) options.SetTerminate();
+    }
+    return outputs.get();
+  }
+
+  Profiler::Clock::time_point start_ = Profiler::Clock::now();
+  RuntimeTraces* traces_;
+  ShouldCancel should_cancel_;
+  Ort::AllocatorWithDefaultOptions allocator_;
+  Ort::SessionOptions options_;  // They keep the custom library loaded.
+  Ort::Session session_;
+};
+
+class Runtime final : public Executor {
+ public:
+  Runtime(RuntimeSettings settings, ShouldCancel should_cancel)
+      : settings_(std::move(settings)), should_cancel_(std::move(should_cancel)) {}
+
+  bool is_available() override { return true; }
+
+  std::unique_ptr<Session> open(const Source& model) override {
+    if (!environment_) environment_.emplace(ORT_LOGGING_LEVEL_FATAL, "onnxtrim").DisableTelemetryEvents();
+    return std::make_unique<RuntimeSession>(*environment_, model, session_options(), settings_.traces, should_cancel_);
+  }
+
+ private:
+  Ort::SessionOptions session_options() const {
+    Ort::SessionOptions options;
+    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+    options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+    // How a sum is split among threads would show in the folded bytes.
+    options.SetIntraOpNumThreads(1);
+    if (settings_.traces != nullptr) options.EnableProfiling(settings_.traces->next_prefix().c_str());
+    if (const fs::path& library = settings_.custom_lib; !library.empty())
+      options.RegisterCustomOpsLibrary((fs::exists(library) ? fs::absolute(library) : library).c_str());
+    return options;
+  }
+
+  RuntimeSettings settings_;
+  ShouldCancel should_cancel_;
+  std::optional<Ort::Env> environment_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> make_runtime(const RuntimeSettings& settings, const ShouldCancel& should_cancel) {
+  // The call that turns telemetry off takes an environment, so only the variable covers the making of that.
+  setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/0);
+  return std::make_unique<Runtime>(settings, should_cancel);
+}
+
+}  // namespace onnxtrim
