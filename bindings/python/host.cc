@@ -1,11 +1,14 @@
 #include "host.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <utility>
 
+#include "base/fail.h"
 #include "cli/profiling.h"
 
 namespace onnxtrim {
@@ -17,6 +20,10 @@ namespace nb = nanobind;
 constexpr std::chrono::milliseconds kPollInterval{100};
 
 nb::object runtime_module() { return nb::module_::import_("onnxtrim._runtime"); }
+
+nb::object library_of(const RuntimeSettings& settings) {
+  return settings.custom_lib.empty() ? nb::none() : nb::cast(settings.custom_lib);
+}
 
 nb::tuple to_python(const HostTensor& tensor) {
   nb::list strings;
@@ -81,24 +88,53 @@ Executor* PythonHost::executor(const RuntimeSettings& settings) {
   return this;
 }
 
-bool PythonHost::is_available() {
+std::vector<std::string> PythonHost::providers() {
+  if (!is_available()) return Host::providers();
+  return with_gil([] { return nb::cast<std::vector<std::string>>(runtime_module().attr("available_providers")()); });
+}
+
+RuntimeOptimizer PythonHost::optimizer() {
+  if (!is_available()) return {};
+  return [this](const std::filesystem::path& input, const std::filesystem::path& output) {
+    try {
+      with_gil([&] { runtime_module().attr("optimize")(input, output, library_of(settings_)); });
+    } catch (const std::runtime_error& error) {
+      if (interrupted_) fail(ErrorKind::Cancelled, "cancelled");
+      fail(ErrorKind::InvalidModel, "ONNX Runtime cannot optimize the model: {}", error.what());
+    }
+  };
+}
+
+bool PythonHost::can_import(const char* module) {
   try {
-    return with_gil([] { return runtime_module().is_valid(); });
+    return with_gil([&] { return nb::module_::import_(module).is_valid(); });
   } catch (const std::runtime_error&) {
     return false;
   }
+}
+
+bool PythonHost::is_available() { return can_import("onnxtrim._runtime"); }
+
+bool ReferenceExecutor::is_available() { return host_.can_import("onnxtrim._reference"); }
+
+std::unique_ptr<Session> ReferenceExecutor::open(const std::variant<std::string, std::filesystem::path>& model) {
+  return host_.with_gil([&] {
+    nb::object session =
+        nb::module_::import_("onnxtrim._reference").attr("Session")(std::get<std::filesystem::path>(model));
+    return std::make_unique<PythonSession>(host_, std::move(session), nullptr, Profiler::Clock::now());
+  });
 }
 
 std::unique_ptr<Session> PythonHost::open(const std::variant<std::string, std::filesystem::path>& model) {
   return with_gil([&] {
     const auto* bytes = std::get_if<std::string>(&model);
     const nb::object source = bytes != nullptr ? to_bytes(*bytes) : nb::cast(std::get<std::filesystem::path>(model));
-    const nb::object library = settings_.custom_lib.empty() ? nb::none() : nb::cast(settings_.custom_lib);
     RuntimeTraces* traces = settings_.traces;
     const nb::object prefix = traces != nullptr ? nb::cast(traces->next_prefix()) : nb::none();
     const nb::object make_session = runtime_module().attr("Session");
     const auto start = Profiler::Clock::now();
-    return std::make_unique<PythonSession>(*this, make_session(source, library, prefix), traces, start);
+    return std::make_unique<PythonSession>(
+        *this, make_session(source, library_of(settings_), prefix, settings_.providers), traces, start);
   });
 }
 

@@ -18,6 +18,19 @@ std::string from_bytes(nanobind::handle object);
 // A tensor crosses as the tuple that _arrays.RawTensor describes.
 HostTensor tensor_from_python(nanobind::handle tuple);
 
+class PythonHost;
+
+// onnx.reference, which loads files only.
+class ReferenceExecutor final : public Executor {
+ public:
+  explicit ReferenceExecutor(PythonHost& host) : host_(host) {}
+  bool is_available() override;
+  std::unique_ptr<Session> open(const std::variant<std::string, std::filesystem::path>& model) override;
+
+ private:
+  PythonHost& host_;
+};
+
 // What the interpreter does for one run that has released the GIL: it runs onnxruntime, and it notices Ctrl-C.
 class PythonHost final : public Executor, public Host {
  public:
@@ -25,6 +38,9 @@ class PythonHost final : public Executor, public Host {
   std::unique_ptr<Session> open(const std::variant<std::string, std::filesystem::path>& model) override;
 
   Executor* executor(const RuntimeSettings& settings) override;
+  std::vector<std::string> providers() override;
+  Executor* reference() override { return &reference_; }
+  RuntimeOptimizer optimizer() override;
   CustomOperators* custom_operators(bool imports) override { return &operators_.emplace(imports); }
   bool should_cancel() override;
   // Raises what cancelled the run, such as KeyboardInterrupt, if anything did.
@@ -45,7 +61,10 @@ class PythonHost final : public Executor, public Host {
  private:
   using Clock = std::chrono::steady_clock;
   void interrupt();
+  bool can_import(const char* module);
 
+  friend ReferenceExecutor;
+  ReferenceExecutor reference_{*this};
   RuntimeSettings settings_;
   std::optional<PythonOperators> operators_;
   std::atomic<Clock::time_point> next_poll_;

@@ -10,9 +10,12 @@
 
 #include "api/option_syntax.h"
 #include "cli/command_line.h"
+#include "cli/environment.h"
+#include "cli/prepared_job.h"
 #include "cli/profiling.h"
 #include "cli/progress.h"
 #include "host.h"
+#include "models.h"
 #include "onnxtrim/rules.h"
 #include "onnxtrim/simplify.h"
 #include "onnxtrim/steps.h"
@@ -78,14 +81,19 @@ Options read_options(const nb::dict& settings) {
   options.unused_outputs = option<Names>(settings, "unused_output");
   options.inline_functions = option<bool>(settings, "inline_functions");
   options.save_as_external_data = option<bool>(settings, "save_as_external_data");
+  if (const auto size = option<std::optional<std::string>>(settings, "external_data_threshold")) {
+    options.external_data_threshold = parse_size(*size);
+  }
+  apply_environment(options, option<std::optional<std::string>>(settings, "gemm_fusion_backend"));
   return options;
 }
 
-CheckOptions read_check_options(const nb::dict& settings) {
+CheckOptions read_check_options(const nb::dict& settings, PythonHost& host) {
   CheckOptions options{.runs = option<int>(settings, "check_n"),
                        .fill = parse_input_fill(option<std::string>(settings, "input_fill")),
                        .rtol = option<std::optional<double>>(settings, "check_rtol"),
-                       .atol = option<std::optional<double>>(settings, "check_atol")};
+                       .atol = option<std::optional<double>>(settings, "check_atol"),
+                       .reference = host.reference()};
   for (const auto& [name, dims] : option<Shapes>(settings, "test_input_shapes"))
     options.input_shapes.push_back({name, dims});
   for (const auto& [name, tensors] : option<std::map<std::string, nb::list>>(settings, "input_data")) {
@@ -96,7 +104,9 @@ CheckOptions read_check_options(const nb::dict& settings) {
 }
 
 Executor* executor_for(PythonHost& host, const nb::dict& settings, RuntimeTraces* traces = nullptr) {
-  return host.executor({.custom_lib = option<OptionalPath>(settings, "custom_lib").value_or(""), .traces = traces});
+  return executor_of(host, {.custom_lib = option<OptionalPath>(settings, "custom_lib").value_or(""),
+                            .traces = traces,
+                            .providers = option<std::vector<Provider>>(settings, "providers")});
 }
 
 Profiling start_profiling(const nb::dict& settings, const ModelInput& input, const OptionalPath& output) {
@@ -133,36 +143,38 @@ auto without_gil(const PythonHost& host, const Call& call) {
   return result;
 }
 
-ModelInput read_input(nb::handle model, const OptionalPath& data_folder) {
-  if (!nb::isinstance<nb::bytes>(model)) return nb::cast<std::filesystem::path>(model);
-  const auto bytes = nb::borrow<nb::bytes>(model);
-  return ModelBytes{{bytes.c_str(), bytes.size()}, data_folder.value_or("")};
-}
-
-// Returns the result's bytes, which are empty when it went to a file, the report as JSON, and the check.
+// Returns the result, which is None when it went to a file, the report as JSON, and the check.
 nb::tuple simplify(nb::handle model, const OptionalPath& data_folder, const OptionalPath& output,
                    const nb::dict& settings) {
   PythonHost host;
   Options options = read_options(settings);
-  const ModelInput input = read_input(model, data_folder);
+  ModelInput input = read_input(model, data_folder);
   const Extensions extensions = read_extensions(settings, host);
   Profiling profiling = start_profiling(settings, input, output);
   options.extensions = &extensions;
   options.profiler = profiling.profiler();
   options.executor = executor_for(host, settings, profiling.runtime_traces());
   options.should_cancel = [&] { return host.should_cancel(); };
-  const CheckOptions check = read_check_options(settings);
+  const CheckOptions check = read_check_options(settings, host);
   const ReportOptions wanted{.explain = option<bool>(settings, "explain"),
                              .annotate = option<bool>(settings, "annotate")};
-  const Simplified result = without_gil(host, [&] {
-    return output ? Simplified{"", simplify_to_file(input, *output, options, check, wanted)}
-                  : simplify_to_bytes(input, options, check, wanted);
+  nb::object result = nb::none();
+  const auto take = [&](ModelParts parts) {
+    const nb::gil_scoped_acquire gil;
+    input = {};  // So that each weight is freed once it is in the result.
+    result = assemble(std::move(parts));
+  };
+  const Report report = without_gil(host, [&] {
+    return output ? simplify_to_file(input, *output, options, check, wanted)
+                  : simplify_to_parts(input, take, options, check, wanted);
   });
   if (const std::string summary = profiling.finish(); !summary.empty())
     nb::print(nb::str(summary.c_str()), nb::str(""));
-  const std::optional<CheckReport>& checked = result.report.check;
-  return nb::make_tuple(nb::bytes(result.bytes.data(), result.bytes.size()), to_json(result.report),
-                        checked ? nb::object(to_python(*checked)) : nb::none());
+  return nb::make_tuple(result, to_json(report), report.check ? nb::object(to_python(*report.check)) : nb::none());
+}
+
+nb::bytes skeleton_of(const std::filesystem::path& path) {
+  return to_bytes(without_gil(PythonHost(), [&] { return read_without_weights(path); }));
 }
 
 // Calls with options that let Ctrl-C end the call.
@@ -207,7 +219,7 @@ nb::bytes annotate(nb::handle model, std::string_view prefix) {
 nb::tuple check(nb::handle original, nb::handle other, const OptionalPath& data_folder, const nb::dict& settings) {
   PythonHost host;
   const ModelInput a = read_input(original, data_folder), b = read_input(other, data_folder);
-  const CheckOptions options = read_check_options(settings);
+  const CheckOptions options = read_check_options(settings, host);
   Executor* executor = executor_for(host, settings);
   return to_python(
       without_gil(host, [&] { return check_models(a, b, options, executor, [&] { return host.should_cancel(); }); }));
@@ -266,6 +278,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = onnxtrim::version();
   module.def("simplify", onnxtrim::simplify, nanobind::arg("model"), nanobind::arg("data_folder").none(),
              nanobind::arg("output").none(), nanobind::arg("settings"));
+  module.def("read_without_weights", onnxtrim::skeleton_of);
   module.def("rules", onnxtrim::rules);
   module.def("check", onnxtrim::check, nanobind::arg("original"), nanobind::arg("other"),
              nanobind::arg("data_folder").none(), nanobind::arg("settings"));

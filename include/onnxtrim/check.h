@@ -26,6 +26,8 @@ struct CheckOptions {
   InputFill fill = InputFill::Random;
   // With either, a number passes only if |new - old| <= atol + rtol * |old|. Without, the limit follows the model.
   std::optional<double> rtol, atol;
+  // Not owned. It runs the models when there is no runtime, and is not trusted to fold constants.
+  Executor* reference = nullptr;
 };
 
 enum class Verdict : std::uint8_t {

@@ -110,4 +110,13 @@ ListedInitializers choose_listed_initializers(bool keep_mutable, bool freeze) {
   return freeze ? ListedInitializers::Weights : ListedInitializers::Auto;
 }
 
+void choose_gemm_backend(Options& options, std::string_view backend) {
+  if (backend == "ort_cpu") return;
+  if (backend != "unrestricted" && backend != "webgpu" && backend != "webnn")
+    fail(ErrorKind::InvalidOption, "the Gemm fusion backend is ort_cpu, unrestricted, webgpu or webnn, not '{}'",
+         backend);
+  if (options.apply_rules && std::ranges::count(options.skipped_rules, "fuse_matmul_add_bias_into_gemm") == 0)
+    options.extra_rules.emplace_back("fuse_float16_matmul_add_into_gemm");
+}
+
 }  // namespace onnxtrim

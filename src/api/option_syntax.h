@@ -26,5 +26,7 @@ int parse_runs(std::string_view text);
 double parse_tolerance(std::string_view text);
 
 ListedInitializers choose_listed_initializers(bool keep_mutable, bool freeze);
+// "ort_cpu", "unrestricted", "webgpu" or "webnn". It adds to the rules, so they are chosen first.
+void choose_gemm_backend(Options& options, std::string_view backend);
 
 }  // namespace onnxtrim

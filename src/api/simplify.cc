@@ -1,12 +1,17 @@
 #include "onnxtrim/simplify.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "api/check.h"
+#include "api/parts.h"
 #include "api/pipeline.h"
 #include "api/reporter.h"
+#include "api/stand_in.h"
 #include "base/fail.h"
 #include "base/stage.h"
+#include "check/runner.h"
 #include "onnx/encoder.h"
 #include "onnx/reader.h"
 #include "onnx/validation.h"
@@ -45,12 +50,8 @@ void finish(Validation& validation, const ModelInput& input, const Options& opti
   validation.require_no_new_fault([&] { return read_model(input, options.should_cancel).model; });
 }
 
-}  // namespace
-
-Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options,
-                        const CheckOptions& check, const ReportOptions& wanted) {
-  const Stage whole(options.profiler, "Simplify");
-  LoadedModel loaded = read_input(input, options, wanted);
+Report simplify_and_write(LoadedModel& loaded, const ModelInput& input, const std::filesystem::path& output,
+                          const Options& options, const CheckOptions& check, const ReportOptions& wanted) {
   require_valid_output(output, loaded.files);
   Report report = simplify_in_place(loaded, input, options, check, wanted);
   if (report.check && report.check->verdict != Verdict::Passed && replaces_input(output, loaded.files)) {
@@ -63,10 +64,12 @@ Report simplify_to_file(const ModelInput& input, const std::filesystem::path& ou
   enter("Writing", wanted);
   const Stage stage(options.profiler, "Write");
   Validation validation(loaded.model);
-  const WrittenFiles written = write_model(loaded.model, output, loaded.files,
-                                           {.external_data = options.save_as_external_data,
-                                            .should_cancel = options.should_cancel,
-                                            .approve = [&] { finish(validation, input, options); }});
+  const WrittenFiles written =
+      write_model(loaded.model, output, loaded.files,
+                  {.external_data = options.save_as_external_data,
+                   .should_cancel = options.should_cancel,
+                   .approve = [&] { finish(validation, input, options); },
+                   .largest_file = std::min(options.external_data_threshold.value_or(kInt64Max), kLargestMessage)});
   report.after.size = written.size;
   if (!written.data.empty()) {
     report.notes.push_back(printable(fmt::format("The weights are in '{}'.", written.data.string())));
@@ -74,9 +77,50 @@ Report simplify_to_file(const ModelInput& input, const std::filesystem::path& ou
   return report;
 }
 
+ModelParts take_apart(const Model& model) {
+  // A smaller one costs less in the skeleton than on its own.
+  constexpr int64_t kSmallestWeight = int64_t{1} << 15;
+  ModelParts parts;
+  WireBytes skeleton = encode_model(model, [&](const Tensor& tensor) {
+    if (tensor.byte_size() < kSmallestWeight || tensor.encoding() != nullptr) return ExternalPlace();
+    parts.weights.push_back(tensor);
+    return ExternalPlace{"#", std::ssize(parts.weights) - 1};
+  });
+  if (skeleton.size() > kLargestMessage) fail(ErrorKind::InvalidModel, "the result is over 2 GiB without its weights");
+  parts.skeleton = std::move(skeleton).to_string();
+  return parts;
+}
+
+void require_no_data_file(const Options& options) {
+  if (options.save_as_external_data) fail(ErrorKind::InvalidOption, "saving as external data needs an output path");
+}
+
+}  // namespace
+
+Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options,
+                        const CheckOptions& check, const ReportOptions& wanted) {
+  const Stage whole(options.profiler, "Simplify");
+  LoadedModel loaded = read_input(input, options, wanted);
+  return simplify_and_write(loaded, input, output, options, check, wanted);
+}
+
+Report simplify_stand_in(const std::filesystem::path& input, const MakeStandIn& make,
+                         const std::filesystem::path& output, const Options& options, const CheckOptions& check,
+                         const ReportOptions& wanted) {
+  const Stage whole(options.profiler, "Simplify");
+  InputFiles files = read_input(input, options, wanted).files;
+  require_valid_output(output, files);
+  const ScratchFolder scratch;
+  const std::filesystem::path stand_in = scratch.path() / "model.onnx";
+  make(stand_in);
+  LoadedModel loaded = read_input(stand_in, options, wanted);
+  loaded.files = std::move(files);
+  return simplify_and_write(loaded, stand_in, output, options, check, wanted);
+}
+
 Simplified simplify_to_bytes(const ModelInput& input, const Options& options, const CheckOptions& check,
                              const ReportOptions& wanted) {
-  if (options.save_as_external_data) fail(ErrorKind::InvalidOption, "saving as external data needs an output path");
+  require_no_data_file(options);
   const Stage whole(options.profiler, "Simplify");
   LoadedModel loaded = read_input(input, options, wanted);
   Simplified result{.report = simplify_in_place(loaded, input, options, check, wanted)};
@@ -89,6 +133,29 @@ Simplified simplify_to_bytes(const ModelInput& input, const Options& options, co
   for (const auto& file : loaded.files.opened) file->require_unchanged();
   result.report.after.size = std::ssize(result.bytes);
   return result;
+}
+
+Report simplify_to_parts(const ModelInput& input, const std::function<void(ModelParts)>& take, const Options& options,
+                         const CheckOptions& check, const ReportOptions& wanted) {
+  require_no_data_file(options);
+  const Stage whole(options.profiler, "Simplify");
+  std::optional<LoadedModel> loaded = read_input(input, options, wanted);
+  Report report = simplify_in_place(*loaded, input, options, check, wanted);
+
+  enter("Writing", wanted);
+  const Stage stage(options.profiler, "Write");
+  ModelParts parts;
+  {
+    Validation validation(loaded->model);
+    report.after.size = encode_model(loaded->model).size();
+    parts = take_apart(loaded->model);
+    finish(validation, input, options);
+  }
+  const InputFiles files = std::move(loaded->files);
+  loaded.reset();
+  take(std::move(parts));
+  for (const auto& file : files.opened) file->require_unchanged();
+  return report;
 }
 
 }  // namespace onnxtrim

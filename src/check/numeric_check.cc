@@ -125,8 +125,12 @@ CheckReport NumericCheck::check(const Model& model, const std::filesystem::path&
     if (const std::string mismatch = interface_mismatch(original, model); !mismatch.empty())
       return ended(report, Verdict::Failed, mismatch);
   }
-  if (executor_ == nullptr || !executor_->is_available())
-    return ended(report, Verdict::Undecided, fmt::format("it needs {}", missing_runtime(executor_)));
+  if (executor_ == nullptr || !executor_->is_available()) {
+    if (options_.reference == nullptr || !options_.reference->is_available())
+      return ended(report, Verdict::Undecided, fmt::format("it needs {}", missing_runtime(executor_)));
+    executor_ = options_.reference;
+    report.notes.emplace_back("The models ran in onnx.reference, as ONNX Runtime is not installed.");
+  }
   try {
     record_original(model);
   } catch (const Refusal& refusal) {

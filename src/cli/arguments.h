@@ -39,6 +39,13 @@ struct Job {
   Presentation presentation;
   ExtensionRequest extensions;
   ProfileRequest profile;
+  bool optimizes_in_runtime = false;
+  std::vector<std::string> warnings;  // About the arguments.
+};
+
+// onnxtrim batch MODEL... FOLDER
+struct BatchJob {
+  std::vector<Job> jobs;  // At least one.
 };
 
 // onnxtrim check A B
@@ -65,7 +72,7 @@ struct Answer {
   std::string text;
 };
 
-using Request = std::variant<Answer, Job, CheckJob, InfoJob, DiffJob>;
+using Request = std::variant<Answer, Job, BatchJob, CheckJob, InfoJob, DiffJob>;
 
 // A first word such as `check` names a subcommand; a model of that name goes as ./check.
 // Throws InvalidOption on bad usage.

@@ -4,6 +4,7 @@
 #include <new>
 #include <utility>
 
+#include "api/stand_in.h"
 #include "base/printable.h"
 #include "cli/arguments.h"
 #include "cli/prepared_job.h"
@@ -30,6 +31,19 @@ int conclude(const CheckReport& report) {
   return report.verdict == Verdict::Passed ? 0 : kFailure;
 }
 
+template <class Call>
+int status_of(const Call& call) {
+  try {
+    return call();
+  } catch (const Error& error) {
+    return complain(error.what(), error.kind() == ErrorKind::Cancelled ? kCancelled : kFailure);
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory", kFailure);
+  } catch (const std::exception& error) {
+    return complain(std::string("internal error: ") + error.what(), kFailure);
+  }
+}
+
 // One for each kind of Request.
 
 int run(const Answer& answer, Host& /*host*/) {
@@ -38,6 +52,8 @@ int run(const Answer& answer, Host& /*host*/) {
 }
 
 int run(const Job& job, Host& host) {
+  std::ostream& notices = job.presentation.json ? std::cerr : std::cout;
+  for (const std::string& warning : job.warnings) notices << "Warning: " << warning << '\n';
   PreparedJob prepared(job, host);
   const Presentation& shown = job.presentation;
   if (!shown.quiet && !shown.json) say("Simplifying...\n");
@@ -45,11 +61,30 @@ int run(const Job& job, Host& host) {
     Progress progress(!shown.quiet);
     ReportOptions wanted = report_options_for(shown);
     wanted.on_stage = [&](std::string_view stage) { progress.set_stage(stage); };
-    return simplify_to_file(job.input, job.output, prepared.options(), prepared.check(), wanted);
+    if (!job.optimizes_in_runtime)
+      return simplify_to_file(job.input, job.output, prepared.options(), prepared.check(), wanted);
+    const auto optimize = [&](const std::filesystem::path& stand_in) { host.optimizer()(job.input, stand_in); };
+    return simplify_stand_in(job.input, optimize, job.output, prepared.options(), prepared.check(), wanted);
   }();
   say(shown.json ? to_json(report) : format_report(report, shown, wants_colour()));
-  (shown.json ? std::cerr : std::cout) << prepared.finish(report) << std::flush;
+  notices << prepared.finish(report) << std::flush;
   return report.check && report.check->verdict != Verdict::Passed ? kFailure : 0;
+}
+
+// A model that fails does not stop the others.
+int run(const BatchJob& batch, Host& host) {
+  int failures = 0;
+  for (const Job& job : batch.jobs) {
+    const std::string heading = printable(job.input.string() + " -> " + job.output.string());
+    if (!job.presentation.quiet && !job.presentation.json) say(heading + '\n');
+    std::error_code ignored;  // Writing says what is wrong.
+    if (std::filesystem::exists(job.input, ignored))
+      std::filesystem::create_directories(job.output.parent_path(), ignored);
+    const int status = status_of([&] { return run(job, host); });
+    if (status == kCancelled) return status;
+    if (status != 0) failures += complain("failed: " + heading, 1);
+  }
+  return failures == 0 ? 0 : kFailure;
 }
 
 int run(InfoJob job, Host& host) {
@@ -66,8 +101,8 @@ int run(const DiffJob& job, Host& host) {
 }
 
 int run(const CheckJob& job, Host& host) {
-  return conclude(check_models(job.original, job.other, with_data(job.check), host.executor(job.check.runtime),
-                               [&] { return host.should_cancel(); }));
+  return conclude(check_models(job.original, job.other, with_data(job.check, host),
+                               executor_of(host, job.check.runtime), [&] { return host.should_cancel(); }));
 }
 
 }  // namespace
@@ -79,15 +114,7 @@ int run_command_line(const std::vector<std::string>& arguments, Host& host) {
   } catch (const Error& error) {
     return complain(std::string(error.what()) + " (see --help)", kBadUsage);
   }
-  try {
-    return std::visit([&](const auto& job) { return run(job, host); }, request);
-  } catch (const Error& error) {
-    return complain(error.what(), error.kind() == ErrorKind::Cancelled ? kCancelled : kFailure);
-  } catch (const std::bad_alloc&) {
-    return complain("out of memory", kFailure);
-  } catch (const std::exception& error) {
-    return complain(std::string("internal error: ") + error.what(), kFailure);
-  }
+  return status_of([&] { return std::visit([&](const auto& job) { return run(job, host); }, request); });
 }
 
 }  // namespace onnxtrim

@@ -64,6 +64,10 @@ bool Parser::was_given(std::string_view name) const {
   return std::ranges::any_of(given_, [&](const Argument* flag) { return flag->long_name() == name; });
 }
 
+void Parser::refuse_together(std::string_view one, std::string_view other) const {
+  if (was_given(one) && was_given(other)) fail(ErrorKind::InvalidOption, "give {} or {}, not both", one, other);
+}
+
 // By its letter, its long name, or a beginning of that which no other has.
 const Parser::Argument& Parser::find_flag(std::string_view typed) const {
   std::vector<std::string_view> all, completions;
@@ -121,10 +125,15 @@ void Parser::run_actions(const Words& arguments) const {
       argument.act(given);
       return true;
     };
-    return app.add_option(std::string(argument.long_name()), callback)->expected(argument.least, argument.most);
+    const std::string_view name = argument.long_name();  // CLI11 takes one word.
+    return app.add_option(std::string(name.substr(0, name.find('.'))), callback)
+        ->expected(argument.least, argument.most);
   };
-  // CLI11 gives an operand only as many words as it expects at least.
-  for (const Argument& operand : operands_) add(operand)->expected(1, operand.most)->required(operand.least > 0);
+  // CLI11 gives an operand only as many words as it expects at least, unless it allows extra ones.
+  for (const Argument& operand : operands_) {
+    CLI::Option* option = add(operand)->expected(std::max(operand.least, 1), operand.most);
+    option->required(operand.least > 0)->allow_extra_args(operand.most > 1);
+  }
   for (const Group& group : groups_) {
     for (const Argument& flag : group.flags) {
       if (std::ranges::count(given_, &flag) == 0) continue;

@@ -51,6 +51,7 @@ class Parser {
 
   // Of a flag by its long name, from the time that actions run.
   bool was_given(std::string_view name) const;
+  void refuse_together(std::string_view one, std::string_view other) const;
 
   // Those that several commands have.
   void add_size_flags(Options& options);

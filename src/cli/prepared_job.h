@@ -29,7 +29,9 @@ class PreparedJob {
   CheckOptions check_;
 };
 
-// The options with the contents of the data files.
-CheckOptions with_data(const CheckRequest& check);
+// The options with the contents of the data files, and the host's reference.
+CheckOptions with_data(const CheckRequest& check, Host& host);
+// Throws InvalidOption for a provider that the host lacks.
+Executor* executor_of(Host& host, const RuntimeSettings& settings);
 
 }  // namespace onnxtrim

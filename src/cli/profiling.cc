@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
-#include <cstdlib>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/input_file.h"
 #include "base/memory_source.h"
 #include "base/output_file.h"
+#include "cli/environment.h"
 
 namespace onnxtrim {
 namespace {
@@ -22,14 +21,9 @@ constexpr const char* kDefaultRuntimePrefix = "onnxtrim_ort_profile";
 constexpr auto kYes = std::to_array<std::string_view>({"1", "true", "on", "yes"});
 constexpr auto kNo = std::to_array<std::string_view>({"", "0", "false", "off", "no"});
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
-  return value != nullptr ? value : "";
-}
-
 // Nothing for a word that means no, and an empty path for one that means yes.
 std::optional<fs::path> switch_or_path(const char* name) {
-  const std::string value = variable(name);
+  const std::string value = environment_variable(name);
   std::string word = value;
   std::ranges::transform(word, word.begin(), [](unsigned char letter) { return std::tolower(letter); });
   if (std::ranges::count(kNo, word) > 0) return std::nullopt;
@@ -37,14 +31,8 @@ std::optional<fs::path> switch_or_path(const char* name) {
 }
 
 std::unique_ptr<Profiler> start_profiler() {
-  const std::string text = variable("ONNXSIM_PROFILE_INTERVAL_MS");
-  if (text.empty()) return std::make_unique<Profiler>();
-  int interval = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), interval).ptr != text.data() + text.size() ||
-      interval < 1) {
-    fail(ErrorKind::InvalidOption, "ONNXSIM_PROFILE_INTERVAL_MS is a whole number from 1 on, not '{}'", text);
-  }
-  return std::make_unique<Profiler>(std::chrono::milliseconds(interval));
+  const auto interval = environment_count("ONNXSIM_PROFILE_INTERVAL_MS");
+  return interval ? std::make_unique<Profiler>(std::chrono::milliseconds(*interval)) : std::make_unique<Profiler>();
 }
 
 // In `--profile in.onnx out.onnx 3`, the flag takes the model for its path.

@@ -53,6 +53,14 @@ void Parser::add_check_flags(CheckRequest& check) {
         [&](const Words& number) { options.atol = parse_tolerance(number.back()); });
   words("--custom-lib", "PATH", 1, 1, "Load these operators into ONNX Runtime",
         [&](const Words& library) { check.runtime.custom_lib = library.back(); });
+  words("--providers", "NAME...", 1, kAnyNumber, "Fold and check with these ONNX Runtime providers",
+        [&](const Words& names) {
+          for (const std::string& name : names) check.runtime.providers.push_back({name, {}});
+        });
+  flag("--cuda", "Fold and check with CUDA, then the CPU", [this, &check] {
+    refuse_together("--cuda", "--providers");
+    check.runtime.providers = {{"CUDAExecutionProvider", {}}, {kCpuProvider, {}}};
+  });
 }
 
 }  // namespace onnxtrim

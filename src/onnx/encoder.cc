@@ -214,8 +214,10 @@ class Encoder {
   void write_data(const Tensor& tensor, const PlaceTensor& place) {
     if (tensor.type() == ElementType::String) {
       for (const std::string& text : tensor.strings()) out_.bytes(TensorProto::kStringDataFieldNumber, text);
-    } else if (place && tensor.byte_size() > kLargestLoadedPayload) {
-      const ExternalPlace where = place(tensor);
+      return;
+    }
+    const ExternalPlace where = place && tensor.byte_size() > kLargestLoadedPayload ? place(tensor) : ExternalPlace();
+    if (!where.location.empty()) {
       write_entry(TensorProto::kExternalDataFieldNumber, "location", where.location);
       write_entry(TensorProto::kExternalDataFieldNumber, "offset", std::to_string(where.offset));
       write_entry(TensorProto::kExternalDataFieldNumber, "length", std::to_string(tensor.byte_size()));

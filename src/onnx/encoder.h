@@ -17,7 +17,7 @@ struct ExternalPlace {
   int64_t offset = 0;
 };
 
-// Says where a large tensor goes. Without one, tensors stay in the model.
+// Says where a large tensor goes. Without one, or with an empty location, it stays in the model.
 using PlaceTensor = std::function<ExternalPlace(const Tensor&)>;
 
 // A ModelProto.

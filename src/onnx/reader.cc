@@ -22,6 +22,8 @@ namespace fs = std::filesystem;
 using Source = std::shared_ptr<const ByteSource>;
 
 constexpr int64_t kFirstIrWithOpsets = 3;
+// A segment is about this much longer than the tag and lengths that raw_data in its place would take.
+constexpr int64_t kSegmentOverhead = 7;
 
 // Where a domain is imported twice the last version counts, as it does in runtimes.
 std::vector<OpsetImport> read_opsets(const google::protobuf::RepeatedPtrField<proto::OperatorSetIdProto>& imports) {
@@ -129,9 +131,14 @@ void require_essentials(const proto::ModelProto& model) {
   }
 }
 
-std::vector<Encoding> parse_binary(const Source& source, proto::ModelProto& model, const ShouldCancel& should_cancel) {
+std::vector<Encoding> parse_binary(const Source& source, const std::vector<Source>& weights, proto::ModelProto& model,
+                                   const ShouldCancel& should_cancel) {
+  std::vector<Encoding> given;
+  given.reserve(weights.size());
+  for (const Source& weight : weights)
+    given.push_back({proto::TensorProto::kRawDataFieldNumber, {weight, 0, weight->size()}});
   try {
-    std::vector<Encoding> payloads = parse_skeleton(source, model, should_cancel);
+    std::vector<Encoding> payloads = parse_skeleton(source, std::move(given), model, should_cancel);
     require_essentials(model);
     return payloads;
   } catch (const Error& error) {
@@ -147,18 +154,20 @@ void parse_text(const Source& source, proto::ModelProto& model) {
   require_essentials(model);
 }
 
-LoadedModel read_source(const Source& source, bool is_text, DataFiles data_files, const ShouldCancel& should_cancel) {
+LoadedModel read_source(const Source& source, bool is_text, DataFiles data_files, const ShouldCancel& should_cancel,
+                        const std::vector<Source>& weights = {}) {
   const ArenaModel arena;
   proto::ModelProto& parsed = *arena;
   std::vector<Encoding> payloads;
   if (is_text) {
     parse_text(source, parsed);
   } else {
-    payloads = parse_binary(source, parsed, should_cancel);
+    payloads = parse_binary(source, weights, parsed, should_cancel);
   }
   TensorReader tensors(std::move(payloads), data_files, should_cancel);
   LoadedModel loaded{.model = build_model(parsed, tensors, should_cancel)};
   loaded.size = source->size() + tensors.external_size();
+  for (const Source& weight : weights) loaded.size += weight->size() - kSegmentOverhead;
   for (const auto& [path, file] : data_files.opened()) {
     loaded.files.data.push_back(path);
     loaded.files.opened.push_back(file);
@@ -186,9 +195,9 @@ LoadedModel read_file(const fs::path& path, const ShouldCancel& should_cancel) {
 
 LoadedModel read_model(const ModelInput& input, const ShouldCancel& should_cancel) {
   if (const auto* path = std::get_if<fs::path>(&input)) return read_file(*path, should_cancel);
-  const auto& [bytes, data_folder] = std::get<ModelBytes>(input);
+  const auto& [bytes, data_folder, weights] = std::get<ModelBytes>(input);
   DataFiles data_files(data_folder.empty() ? std::vector<fs::path>() : std::vector{data_folder});
-  return read_source(std::make_shared<const MemorySource>(bytes), false, std::move(data_files), should_cancel);
+  return read_source(std::make_shared<const MemorySource>(bytes), false, std::move(data_files), should_cancel, weights);
 }
 
 Model read_owned_model(std::string bytes, const ShouldCancel& should_cancel) {

@@ -85,8 +85,13 @@ class SourceStream final : public io::CopyingInputStream {
 // Copies a model field by field. It looks only into messages large enough to hold a large payload.
 class PayloadStripper {
  public:
-  PayloadStripper(std::shared_ptr<const ByteSource> source, const ShouldCancel& should_cancel)
-      : source_(std::move(source)), stream_(*source_, should_cancel), blocks_(&stream_, kBlockSize), in_(&blocks_) {}
+  PayloadStripper(std::shared_ptr<const ByteSource> source, std::vector<Encoding> given,
+                  const ShouldCancel& should_cancel)
+      : source_(std::move(source)),
+        stream_(*source_, should_cancel),
+        blocks_(&stream_, kBlockSize),
+        in_(&blocks_),
+        payloads_(std::move(given)) {}
 
   std::string strip() {
     copy_fields(Message::Model, source_->size(), 0);
@@ -191,12 +196,12 @@ class PayloadStripper {
 
 }  // namespace
 
-std::vector<Encoding> parse_skeleton(const std::shared_ptr<const ByteSource>& source, proto::ModelProto& model,
-                                     const ShouldCancel& should_cancel) {
+std::vector<Encoding> parse_skeleton(const std::shared_ptr<const ByteSource>& source, std::vector<Encoding> given,
+                                     proto::ModelProto& model, const ShouldCancel& should_cancel) {
   if (!std::in_range<int>(source->size() + 1)) {
     fail(ErrorKind::InvalidModel, "not an ONNX model: protobuf ends at 2 GiB, and larger models use external data");
   }
-  PayloadStripper stripper(source, should_cancel);
+  PayloadStripper stripper(source, std::move(given), should_cancel);
   if (!parse_message(stripper.strip(), model)) {
     fail(ErrorKind::InvalidModel, "not an ONNX model, or a damaged one: it is not valid protobuf");
   }

@@ -79,12 +79,13 @@ Driver::Driver(Model& model, std::span<const Rule* const> rules, const Options& 
 Driver::~Driver() = default;
 
 void Driver::run(const std::function<void()>& on_first_analysis) {
-  for (int round = 0; round <= kMostRounds; ++round) {
+  const int most_rounds = options_.most_rounds.value_or(kMostRounds);
+  for (int round = 0;; ++round) {
     round_.reset();
     round_ = in_stage(options_.profiler, "InferShapes",
                       [&] { return std::make_unique<Round>(model_, schemas_, budget_, options_); });
     if (round == 0 && on_first_analysis) on_first_analysis();
-    gave_up_ = round == kMostRounds || changes_ >= most_changes_;
+    gave_up_ = round >= most_rounds || changes_ >= most_changes_;
     if (gave_up_) break;
     const int64_t changes = changes_;
     budget_.forget_refusals();

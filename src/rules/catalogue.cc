@@ -29,6 +29,27 @@ bool is_selected(const Rule& rule, const Options& options) {
          (options.apply_rules && !has(kByName) && (!has(kAggressive) || options.aggressive));
 }
 
+std::vector<const Rule*> all_rules() {
+  std::vector<const Rule*> rules;
+  for (const RuleFamily& family : rule_families()) {
+    for (const Rule& rule : family.rules) rules.push_back(&rule);
+  }
+  return rules;
+}
+
+std::vector<std::string> all_names() {
+  std::vector<std::string> names;
+  for (const Rule* rule : all_rules()) {
+    names.emplace_back(rule->name);
+    for (const auto word : std::views::split(rule->onnxsim_names, ' ')) names.emplace_back(word.begin(), word.end());
+  }
+  return names;
+}
+
+bool is_rule(std::string_view name) {
+  return std::ranges::any_of(all_rules(), [&](const Rule* rule) { return goes_by(*rule, name); });
+}
+
 }  // namespace
 
 std::vector<RuleFamily> rule_families() {
@@ -79,17 +100,22 @@ std::vector<RuleFamily> rule_families() {
   };
 }
 
+std::vector<std::string> doubt_skipped_rules(const Options& options) {
+  std::vector<std::string> notes;
+  for (const std::string& name : options.skipped_rules) {
+    const std::string hint = is_rule(name) ? "" : did_you_mean(name, all_names());
+    if (!hint.empty()) notes.push_back(fmt::format("No built-in rule is named '{}'{}.", name, hint));
+  }
+  return notes;
+}
+
 std::vector<const Rule*> selected_rules(const Options& options) {
-  std::vector<const Rule*> rules;
-  for (const RuleFamily& family : rule_families()) {
-    for (const Rule& rule : family.rules) rules.push_back(&rule);
-  }
   for (const std::string& name : options.extra_rules) {
-    if (std::ranges::none_of(rules, [&](const Rule* rule) { return goes_by(*rule, name); })) {
-      fail(ErrorKind::InvalidOption, "there is no rule named '{}'{}; --list-rules shows them", name,
-           did_you_mean(name, rules | std::views::transform(&Rule::name)));
-    }
+    if (is_rule(name)) continue;
+    fail(ErrorKind::InvalidOption, "there is no rule named '{}'{}; --list-rules shows them", name,
+         did_you_mean(name, all_names()));
   }
+  std::vector<const Rule*> rules = all_rules();
   std::erase_if(rules, [&](const Rule* rule) { return !is_selected(*rule, options); });
   return rules;
 }

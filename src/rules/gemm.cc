@@ -20,10 +20,10 @@ bool is_quantized(Node product) {
 }
 
 // Runtimes lack an integer Gemm, and run the float16 one far slower than MatMul.
-bool suits_gemm(Node matmul) {
+bool suits_gemm(Node matmul, bool in_float16 = false) {
   const ElementType type = matmul.output().element_type();
-  return is_float(type) && type != ElementType::Float16 && !is_quantized(matmul) && matmul.input(1).rank() == 2 &&
-         provably_positive(matmul.input(1).dim(0));
+  return is_float(type) && (type == ElementType::Float16) == in_float16 && !is_quantized(matmul) &&
+         matmul.input(1).rank() == 2 && provably_positive(matmul.input(1).dim(0));
 }
 
 bool is_row(const Ints& dims) { return dims.empty() || checked_element_count(dims) == dims.back(); }
@@ -45,9 +45,10 @@ std::pair<Node, Value> biased_product(Node add, Op op) {
   return {};
 }
 
+template <bool kInFloat16>
 Outcome fuse_matmul_add_bias_into_gemm(Rewriter& rw, Node add) {
   const auto [matmul, bias] = biased_product(add, Op::MatMul);
-  if (!matmul || matmul.input(0).rank() != 2 || !suits_gemm(matmul)) return kNoMatch;
+  if (!matmul || matmul.input(0).rank() != 2 || !suits_gemm(matmul, kInFloat16)) return kNoMatch;
   return rw.replace(add, rw.emit(Op::Gemm, {matmul.input(0), matmul.input(1), bias}));
 }
 
@@ -228,10 +229,15 @@ Outcome drop_reshapes_around_matmul(Rewriter& rw, Node reshape) {
 constexpr auto kRules = std::to_array<Rule>({
     {"fuse_matmul_add_bias_into_gemm",
      {Op::Add},
-     fuse_matmul_add_bias_into_gemm,
+     fuse_matmul_add_bias_into_gemm<false>,
      "MatMul(a, b) + c on matrices -> Gemm(a, b, c)",
      kRounds,
      "fuse_matmul_add_bias_into_gemm"},
+    {"fuse_float16_matmul_add_into_gemm",
+     {Op::Add},
+     fuse_matmul_add_bias_into_gemm<true>,
+     "MatMul(a, b) + c on float16 matrices -> Gemm(a, b, c)",
+     kRounds | kByName},
     {kBatchedGemm,
      {Op::Add},
      fuse_matmul_add_bias_into_gemm_batched,

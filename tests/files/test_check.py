@@ -298,9 +298,15 @@ def test_the_custom_library_is_loaded_for_both_models():
 
 
 @pytest.mark.skipif(bool(NATIVE_COMMAND), reason="it has no interpreter")
-def test_a_check_without_the_runtime_does_not_pass(folder):
+def test_without_the_runtime_the_reference_implementation_checks(folder):
     Path("onnxruntime.py").write_text("raise ImportError")
-    result = run("check", save(IDENTITY), "in.onnx", env={**os.environ, "PYTHONPATH": str(folder)})
+    environment = {**os.environ, "PYTHONPATH": str(folder)}
+    assert "ran in onnx.reference" in succeed("check", save(IDENTITY), "in.onnx", env=environment)
+    negated = onnx.load("in.onnx")
+    negated.graph.node[0].op_type = "Neg"
+    assert run("check", "in.onnx", save(negated, "other.onnx"), env=environment).returncode == 1
+    Path("onnx.py").write_text("raise ImportError")
+    result = run("check", "in.onnx", "in.onnx", env=environment)
     assert (result.returncode, "needs ONNX Runtime" in result.stdout) == (1, True)
 
 

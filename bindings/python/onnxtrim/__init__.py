@@ -12,16 +12,19 @@ if TYPE_CHECKING:
     from onnxtrim._check import CheckReport, check
     from onnxtrim._errors import CheckError, Error, FileError, InternalError, InvalidModelError, InvalidOptionError
     from onnxtrim._schemas import import_onnx_schemas
+    from onnxtrim._slim import slim
     from onnxtrim._steps import evaluate_shape_values, fold_constants, infer_shapes
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'onnxtrim' has no attribute {name!r}")
-        from onnxtrim import _api, _check, _errors, _schemas, _steps
+        from onnxtrim import _api, _check, _errors, _schemas, _slim, _steps
 
         return next(
-            getattr(module, name) for module in (_errors, _check, _schemas, _steps, _api) if hasattr(module, name)
+            getattr(module, name)
+            for module in (_errors, _check, _schemas, _steps, _slim, _api)
+            if hasattr(module, name)
         )
 
 
@@ -46,6 +49,7 @@ __all__ = [
     "main",
     "simplify",
     "simplify_with_report",
+    "slim",
 ]
 
 

@@ -1,7 +1,7 @@
 """simplify(), its report and its rules."""
 
 import json
-import warnings
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import wraps
@@ -10,10 +10,12 @@ from typing import Any, Literal, ParamSpec
 import onnx
 
 from onnxtrim import _core
-from onnxtrim._arguments import Model, Path, Shapes, shapes_by_name, source_of
+from onnxtrim._arguments import Model, Path, Shapes, shapes_by_name
 from onnxtrim._check import CheckReport, InputFill, check_settings
 from onnxtrim._errors import CheckError, InvalidOptionError
 from onnxtrim._extensions import Rewriter, RewriteRules, extension_settings
+from onnxtrim._onnxsim import Providers, refuse_if_used, settle_shapes, warn
+from onnxtrim._parts import source_of
 
 Parameters = ParamSpec("Parameters")
 
@@ -93,6 +95,14 @@ def simplify_with_report(
     check_atol: float | None = None,
     input_fill: InputFill = "random",
     extra_optimizers: Iterable[str] | None = None,
+    providers: Providers | None = None,
+    gemm_fusion_backend: Literal["ort_cpu", "unrestricted", "webgpu", "webnn"] | None = None,
+    external_data_threshold: str | int | None = None,
+    certify: bool | None = None,
+    range_opt: bool = False,
+    check_hazards: bool = False,
+    check_gradients: bool = False,
+    gradient_precision: str = "fp32",
     aggressive: bool = False,
     fused_ops: bool = True,
     exact: bool = False,
@@ -119,6 +129,8 @@ def simplify_with_report(
         overwrite_input_shapes: Dims by input name, None being the only input. A dim <= 0 stays as it is.
         skipped_optimizers: Rules to skip. Unknown names are ignored.
         skip_constant_folding: Folds nothing.
+        skip_shape_inference: Stores no inferred shapes, as value_info="none" does. Rewrites still use them.
+        dynamic_input_shape: Makes input_shapes size the check and leave the model dynamic.
         include_subgraph: Ignored: subgraphs are always simplified.
         unused_output: Outputs to drop, with what only they need.
         tensor_size_threshold: The largest folded tensor to store, in bytes or as in "10MB".
@@ -135,6 +147,10 @@ def simplify_with_report(
         ort_profile: Has ONNX Runtime write a trace of each session, with this prefix. "" picks the default.
         merge_ort_profile: Puts ONNX Runtime's events in the trace, and implies profile.
         extra_optimizers: Rules to apply as well. Unknown names are an error.
+        providers: ONNX Runtime's execution providers, for folding and the check: names or (name, options) pairs.
+        gemm_fusion_backend: Any but "ort_cpu" also turns a float16 MatMul and Add into Gemm.
+        external_data_threshold: A larger result gets `<output_path>.data`. In bytes or as in "100MB".
+        certify: Refused when true, like range_opt, check_hazards, check_gradients and another gradient_precision.
         aggressive: Fewer nodes, in forms that some converters lack.
         fused_ops: False does not bring in operators such as Gelu.
         exact: Only rewrites that do not change rounding.
@@ -142,25 +158,27 @@ def simplify_with_report(
         value_info: What the result says about the shapes of its inner values.
         set_dims: Sizes by dim name, for all inputs.
         data_folder: Where the external data of a ModelProto or bytes lies.
-        output_path: Also writes the result there. The model that is returned does not load its external data.
+        output_path: Writes the result there. The model that is returned refers to its weights as external data,
+            which may lie in that very file, so do not save it over that. Up to 16 MiB, the file is returned as it is.
         save_as_external_data: Puts the weights in `<output_path>.data`.
         annotate: Stores the metrics in the result's metadata_props.
         explain: Fills in the report's obstacles.
 
     Raises:
         CheckError: From simplify(), when the check could not be made.
-        Error: One of its other subclasses, whose message names the cause. skip_shape_inference is refused.
+        Error: One of its other subclasses, whose message names the cause.
     """
-    if skip_shape_inference:
-        raise InvalidOptionError("skip_shape_inference is not supported")
-    if dynamic_input_shape:
-        warnings.warn("dynamic_input_shape is not needed: dynamic dims stay dynamic", FutureWarning, stacklevel=2)
-        test_input_shapes = test_input_shapes or input_shapes
-    elif input_shapes:
-        warnings.warn("input_shapes is now called overwrite_input_shapes", FutureWarning, stacklevel=2)
-        overwrite_input_shapes = overwrite_input_shapes or input_shapes
-    source = source_of(model)
-    if data_folder is not None and not isinstance(source, bytes):
+    refuse_if_used(
+        certify=certify,
+        range_opt=range_opt,
+        check_hazards=check_hazards,
+        check_gradients=check_gradients,
+        gradient_precision=gradient_precision != "fp32",
+    )
+    overwrite_input_shapes, test_input_shapes = settle_shapes(
+        overwrite_input_shapes, test_input_shapes, input_shapes, dynamic_input_shape
+    )
+    if data_folder is not None and isinstance(model, str | os.PathLike):
         raise InvalidOptionError("data_folder is for a model in memory; a file's data lies beside it")
 
     settings: dict[str, object] = {
@@ -176,26 +194,28 @@ def simplify_with_report(
         "mutable_initializer": bool(mutable_initializer),
         "freeze_initializers": bool(freeze_initializers),
         "trust_dim_names": bool(trust_dim_names),
-        "value_info": value_info,
+        "value_info": "none" if skip_shape_inference else value_info,
         "overwrite_input_shapes": shapes_by_name(overwrite_input_shapes),
         "set_dims": dict(set_dims or {}),
         "unused_output": _names(unused_output),
         "inline_functions": bool(inline_functions),
         "save_as_external_data": bool(save_as_external_data),
+        "external_data_threshold": None if external_data_threshold is None else str(external_data_threshold),
+        "gemm_fusion_backend": gemm_fusion_backend,
         "annotate": bool(annotate),
         "explain": bool(explain),
         "profile": profile,
         "ort_profile": ort_profile,
         "merge_ort_profile": bool(merge_ort_profile),
         **extension_settings(import_custom_schemas, custom_rewriter, function_rewrite_rules),
-        **check_settings(check_n, test_input_shapes, input_data, input_fill, check_rtol, check_atol, custom_lib),
+        **check_settings(
+            check_n, test_input_shapes, input_data, input_fill, check_rtol, check_atol, custom_lib, providers
+        ),
     }
-    serialized, report_json, checked = _core.simplify(source, data_folder, output_path, settings)
-    del source  # A copy of all the weights, and parsing is about to make another.
-    if output_path is None:
-        result = onnx.load_model_from_string(serialized)
-    else:
-        result = onnx.load_model(output_path, format="protobuf", load_external_data=False)
+    result, report_json, checked = _core.simplify(source_of(model), data_folder, output_path, settings)
+    if result is None:
+        assert output_path is not None
+        result = onnx.load_model_from_string(_core.read_without_weights(output_path))
     check = None if checked is None else CheckReport(*checked)
     report = json.loads(report_json)
     before, after = (
@@ -215,7 +235,7 @@ def _without_report(
             return result, True
         if report.check.verdict == "undecided":
             raise CheckError(f"the check could not be made: {report.check.reason}")
-        warnings.warn(str(report.check), RuntimeWarning, stacklevel=2)
+        warn(str(report.check), RuntimeWarning)
         return result, False
 
     simplify.__qualname__ = simplify.__name__

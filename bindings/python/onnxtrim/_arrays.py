@@ -42,3 +42,13 @@ def to_array(tensor: RawTensor) -> Any:
         return np.array([text.decode() for text in strings], dtype=object).reshape(dims)
     dtype = {number: name for name, number in ELEMENT_TYPES.items()}[element_type]
     return np.frombuffer(data, dtype).reshape(dims)
+
+
+def elements_of(output: Any) -> list[Any]:
+    """The tensors in what a runtime gives for one output."""
+    if isinstance(output, dict):
+        keys = sorted(output)
+        return [keys, [output[key] for key in keys]]
+    if isinstance(output, list):
+        return [tensor for element in output for tensor in elements_of(element)]
+    return [] if output is None else [output]

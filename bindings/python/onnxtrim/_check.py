@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from onnxtrim import _core
-from onnxtrim._arguments import Model, Path, Shapes, shapes_by_name, source_of
+from onnxtrim._arguments import Model, Path, Shapes, shapes_by_name
 from onnxtrim._arrays import RawTensor, from_array
+from onnxtrim._onnxsim import Providers, providers_with_options
+from onnxtrim._parts import source_of
 
 InputFill: TypeAlias = Literal["random", "ones", "zeros", "arange"]
 
@@ -45,15 +47,17 @@ def check_settings(
     check_rtol: float | None,
     check_atol: float | None,
     custom_lib: Path | None,
+    providers: Providers | None,
 ) -> dict[str, object]:
     return {
-        "check_n": check_n,
+        "check_n": int(check_n),
         "test_input_shapes": shapes_by_name(test_input_shapes),
         "input_data": {name or "": _tensors(value) for name, value in (input_data or {}).items() if check_n},
         "input_fill": input_fill,
         "check_rtol": check_rtol,
         "check_atol": check_atol,
         "custom_lib": custom_lib or None,
+        "providers": providers_with_options(providers),
     }
 
 
@@ -68,6 +72,7 @@ def check(
     check_rtol: float | None = None,
     check_atol: float | None = None,
     custom_lib: Path | None = None,
+    providers: Providers | None = None,
     data_folder: Path | None = None,
 ) -> CheckReport:
     """Runs two models in ONNX Runtime on the same inputs, and compares their outputs by name.
@@ -82,10 +87,13 @@ def check(
         check_rtol: With this or check_atol, a number passes only if abs(new - old) <= atol + rtol * abs(old).
         check_atol: The one that is left out is then 1e-5, or 1e-4 for check_rtol.
         custom_lib: A library of operators for ONNX Runtime.
+        providers: ONNX Runtime's execution providers, as names or (name, options) pairs.
         data_folder: Where the external data of a ModelProto or bytes lies.
 
     Raises:
         Error: A model cannot be read, or an option does not fit it.
     """
-    settings = check_settings(check_n, test_input_shapes, input_data, input_fill, check_rtol, check_atol, custom_lib)
+    settings = check_settings(
+        check_n, test_input_shapes, input_data, input_fill, check_rtol, check_atol, custom_lib, providers
+    )
     return CheckReport(*_core.check(source_of(original), source_of(other), data_folder, settings))

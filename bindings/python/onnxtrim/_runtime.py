@@ -3,11 +3,12 @@
 import ctypes
 import os
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from onnxtrim._arrays import ELEMENT_TYPES, STRING, RawTensor, from_array, to_array
+from onnxtrim._arrays import ELEMENT_TYPES, STRING, RawTensor, elements_of, from_array, to_array
 
 # onnxruntime reads this while it is being imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -16,6 +17,9 @@ import onnxruntime as ort
 
 ort.disable_telemetry_events()
 
+Provider: TypeAlias = tuple[str, dict[str, str]]
+
+_CPU = "CPUExecutionProvider"
 _FATAL_ONLY = 4
 _NUMPY_TYPE_NAMES = {"float", "double", "string", *ELEMENT_TYPES} - {"bfloat16"}
 
@@ -41,27 +45,22 @@ def _from_runtime(value: Any) -> RawTensor:
     return from_array(value)
 
 
-def _elements(output: Any) -> list[Any]:
-    if isinstance(output, dict):
-        keys = sorted(output)
-        return [keys, [output[key] for key in keys]]
-    if isinstance(output, list):
-        return [tensor for element in output for tensor in _elements(element)]
-    return [] if output is None else [output]
+def available_providers() -> list[str]:
+    return list(ort.get_available_providers())
 
 
-def _load(model: bytes | Path, custom_lib: Path | None, profile_prefix: Path | None) -> Any:
+def _options(custom_lib: Path | None) -> Any:
     options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = _FATAL_ONLY
     # How a sum is split among threads would show in the folded bytes.
     options.intra_op_num_threads = 1
-    if profile_prefix is not None:
-        options.enable_profiling = True
-        options.profile_file_prefix = str(profile_prefix)
     if custom_lib is not None:
         options.register_custom_ops_library(str(custom_lib.absolute() if custom_lib.exists() else custom_lib))
-    arguments = {"sess_options": options, "providers": ["CPUExecutionProvider"], "enable_fallback": False}
+    return options
+
+
+def _load(model: bytes | Path, options: Any, providers: Sequence[Provider] = ()) -> Any:
+    arguments = {"sess_options": options, "providers": list(providers or [_CPU]), "enable_fallback": False}
     try:
         return ort.InferenceSession(model, **arguments)
     except Exception as error:
@@ -76,11 +75,31 @@ def _load(model: bytes | Path, custom_lib: Path | None, profile_prefix: Path | N
     return ort.InferenceSession(model + ir_version_field, **arguments)
 
 
+def optimize(model: Path, output: Path, custom_lib: Path | None) -> None:
+    """Writes the model as the basic level leaves it, which brings in no operator of the runtime's own."""
+    options = _options(custom_lib)
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(output)
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{output.name}.data")
+    _load(model, options)
+
+
 class Session:
     """A loaded model."""
 
-    def __init__(self, model: bytes | Path, custom_lib: Path | None = None, profile_prefix: Path | None = None) -> None:
-        self._session = _load(model, custom_lib, profile_prefix)
+    def __init__(
+        self,
+        model: bytes | Path,
+        custom_lib: Path | None = None,
+        profile_prefix: Path | None = None,
+        providers: Sequence[Provider] = (),
+    ) -> None:
+        options = _options(custom_lib)
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if profile_prefix is not None:
+            options.enable_profiling = True
+            options.profile_file_prefix = str(profile_prefix)
+        self._session = _load(model, options, providers)
 
     def end_profiling(self) -> Path:
         return Path(self._session.end_profiling())
@@ -118,4 +137,4 @@ class Session:
         finally:
             options.terminate = True
             worker.shutdown(wait=False)
-        return [[_from_runtime(value) for value in _elements(output)] for output in outputs]
+        return [[_from_runtime(value) for value in elements_of(output)] for output in outputs]

@@ -6,7 +6,8 @@ import numpy as np
 import onnx
 
 from onnxtrim import _core
-from onnxtrim._arguments import Model, Path, source_of
+from onnxtrim._arguments import Model, Path
+from onnxtrim._parts import source_of
 
 
 def _settings(trust_dim_names: bool, mutable_initializer: bool, value_info: str = "numeric") -> dict[str, object]:

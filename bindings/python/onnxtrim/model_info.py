@@ -14,7 +14,8 @@ from typing import Any
 import onnx
 
 from onnxtrim import _core
-from onnxtrim._arguments import Model, source_of
+from onnxtrim._arguments import Model
+from onnxtrim._parts import source_of
 
 __all__ = [
     "METADATA_PREFIX",

@@ -1,0 +1,3 @@
+from onnxsim import main
+
+main()

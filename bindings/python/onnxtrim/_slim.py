@@ -1,0 +1,18 @@
+"""The plain call of onnxslim."""
+
+from typing import overload
+
+import onnx
+
+from onnxtrim._api import simplify
+from onnxtrim._arguments import Model, Path
+
+
+@overload
+def slim(model: Model, output_model: None = None) -> onnx.ModelProto: ...
+@overload
+def slim(model: Model, output_model: Path) -> None: ...
+def slim(model: Model, output_model: Path | None = None) -> onnx.ModelProto | None:
+    """Returns the simplified model, or writes it to `output_model`, as onnxslim.slim does. simplify() has options."""
+    result, _ = simplify(model, output_path=output_model)
+    return result if output_model is None else None

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "onnxtrim/options.h"
+
+// onnxsim's environment variables, for every front. The library reads none.
+namespace onnxtrim {
+
+// Empty when it is not set.
+std::string environment_variable(const char* name);
+// Nothing when it is not set. Throws InvalidOption unless it is a whole number from 1 on.
+std::optional<int> environment_count(const char* name);
+
+// Fills in what finished options leave open. A `gemm_backend` that the caller names overrides the variable.
+void apply_environment(Options& options, const std::optional<std::string>& gemm_backend = {});
+
+}  // namespace onnxtrim
