@@ -166,8 +166,8 @@ def test_external_data_of_carried_messages_moves_into_the_model():
     assert result.training_info[0].algorithm.initializer[0] == weight("step")
 
 
-def test_a_result_over_2_gib_does_not_come_back_in_memory():
+def test_a_result_over_2_gib_is_not_serialized():
     with open("data", "wb") as data:
         data.truncate(2**31)
     with pytest.raises(onnxtrim.InvalidOptionError, match="over 2 GiB"):
-        onnxtrim.simplify(save(holding(external(size=2**29, location="data"))))
+        onnxtrim.fold_constants(save(holding(external(size=2**29, location="data"))))
