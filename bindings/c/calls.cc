@@ -53,6 +53,7 @@ class Caller final : public Host {
         output != nullptr
             ? Simplified{"", simplify_to_file(input, output, prepared.options(), prepared.check(), wanted)}
             : simplify_to_bytes(input, prepared.options(), prepared.check(), wanted);
+    result.report.notes.insert(result.report.notes.begin(), job.warnings.begin(), job.warnings.end());
     std::string profile = prepared.finish(result.report);
     if (report != nullptr)
       *report = {std::move(result.report), job.presentation, job.input.filename().string(), std::move(profile)};

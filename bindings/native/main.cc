@@ -31,10 +31,11 @@ class NativeHost final : public Host {
     runtime_ = make_runtime(settings, [this] { return should_cancel(); });
     return runtime_.get();
   }
+  RuntimeOptimizer optimizer() override { return runtime_ ? runtime_->optimizer() : nullptr; }
   bool should_cancel() override { return is_interrupted != 0; }
 
  private:
-  std::unique_ptr<Executor> runtime_;
+  std::unique_ptr<Runtime> runtime_;
 };
 
 }  // namespace

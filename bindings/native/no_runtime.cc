@@ -2,7 +2,7 @@
 
 namespace onnxtrim {
 
-std::unique_ptr<Executor> make_runtime(const RuntimeSettings& /*settings*/, const ShouldCancel& /*should_cancel*/) {
+std::unique_ptr<Runtime> make_runtime(const RuntimeSettings& /*settings*/, const ShouldCancel& /*should_cancel*/) {
   return nullptr;
 }
 

@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/fail.h"
 #include "base/input_file.h"
 #include "base/memory_source.h"
 #include "cli/profiling.h"
@@ -153,26 +154,42 @@ class RuntimeSession final : public Session {
   Ort::Session session_;
 };
 
-class Runtime final : public Executor {
+class OnnxRuntime final : public Runtime {
  public:
-  Runtime(RuntimeSettings settings, ShouldCancel should_cancel)
+  OnnxRuntime(RuntimeSettings settings, ShouldCancel should_cancel)
       : settings_(std::move(settings)), should_cancel_(std::move(should_cancel)) {}
 
   bool is_available() override { return true; }
 
   std::unique_ptr<Session> open(const Source& model) override {
-    if (!environment_) environment_.emplace(ORT_LOGGING_LEVEL_FATAL, "onnxtrim").DisableTelemetryEvents();
-    return std::make_unique<RuntimeSession>(*environment_, model, session_options(), settings_.traces, should_cancel_);
+    Ort::SessionOptions options = session_options(ORT_DISABLE_ALL);
+    if (settings_.traces != nullptr) options.EnableProfiling(settings_.traces->next_prefix().c_str());
+    return std::make_unique<RuntimeSession>(*environment_, model, std::move(options), settings_.traces, should_cancel_);
+  }
+
+  RuntimeOptimizer optimizer() override {
+    return [this](const fs::path& input, const fs::path& output) {
+      try {
+        Ort::SessionOptions options = session_options(ORT_ENABLE_BASIC);
+        options.SetOptimizedModelFilePath(output.c_str());
+        options.AddConfigEntry("session.optimized_model_external_initializers_file_name",
+                               (output.filename() += ".data").c_str());
+        load(*environment_, input, options);
+      } catch (const Ort::Exception& error) {
+        fail(ErrorKind::InvalidModel, "ONNX Runtime cannot optimize the model: {}", error.what());
+      }
+    };
   }
 
  private:
-  Ort::SessionOptions session_options() const {
+  // The first call starts the runtime.
+  Ort::SessionOptions session_options(GraphOptimizationLevel level) {
+    if (!environment_) environment_.emplace(ORT_LOGGING_LEVEL_FATAL, "onnxtrim").DisableTelemetryEvents();
     Ort::SessionOptions options;
-    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+    options.SetGraphOptimizationLevel(level);
     options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
     // How a sum is split among threads would show in the folded bytes.
     options.SetIntraOpNumThreads(1);
-    if (settings_.traces != nullptr) options.EnableProfiling(settings_.traces->next_prefix().c_str());
     if (const fs::path& library = settings_.custom_lib; !library.empty())
       options.RegisterCustomOpsLibrary((fs::exists(library) ? fs::absolute(library) : library).c_str());
     return options;
@@ -185,10 +202,10 @@ class Runtime final : public Executor {
 
 }  // namespace
 
-std::unique_ptr<Executor> make_runtime(const RuntimeSettings& settings, const ShouldCancel& should_cancel) {
+std::unique_ptr<Runtime> make_runtime(const RuntimeSettings& settings, const ShouldCancel& should_cancel) {
   // The call that turns telemetry off takes an environment, so only the variable covers the making of that.
   setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/0);
-  return std::make_unique<Runtime>(settings, should_cancel);
+  return std::make_unique<OnnxRuntime>(settings, should_cancel);
 }
 
 }  // namespace onnxtrim

@@ -8,7 +8,12 @@
 
 namespace onnxtrim {
 
+class Runtime : public Executor {
+ public:
+  virtual RuntimeOptimizer optimizer() = 0;
+};
+
 // ONNX Runtime, or null in a build without it.
-std::unique_ptr<Executor> make_runtime(const RuntimeSettings& settings, const ShouldCancel& should_cancel);
+std::unique_ptr<Runtime> make_runtime(const RuntimeSettings& settings, const ShouldCancel& should_cancel);
 
 }  // namespace onnxtrim

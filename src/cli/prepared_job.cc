@@ -27,8 +27,7 @@ PreparedJob::PreparedJob(Job job, Host& host, Extensions extensions)
   job_.check.runtime.traces = profiling_.runtime_traces();
   job_.options.executor = executor_of(host, job_.check.runtime);
   if (job_.optimizes_in_runtime && !host.optimizer())
-    fail(ErrorKind::InvalidOption,
-         "--enable-onnxruntime-optimization needs the Python packages onnxtrim and onnxruntime");
+    fail(ErrorKind::InvalidOption, "--enable-onnxruntime-optimization needs ONNX Runtime, in the command or in Python");
   job_.options.should_cancel = [&host] { return host.should_cancel(); };
   require_valid_page(job_);
 }

@@ -127,7 +127,9 @@ static void flags_add_up_and_refused_ones_leave_no_trace(Test* test) {
     EXPECT(holds(test->error, refused[index][2]));
   }
   EXPECT(set(test, "--skip-optimization", "drop_dropout") == ONNXTRIM_OK);
+  EXPECT(set(test, "--enable-fuse-bn", NULL) == ONNXTRIM_OK);
   EXPECT(simplify(test) == ONNXTRIM_OK && holds(test->result, "Identity"));
+  EXPECT(report_holds(test, ONNXTRIM_TEXT, "--enable-fuse-bn"));
 }
 
 static void errors_have_a_status_and_a_message(Test* test) {
