@@ -84,7 +84,8 @@ def test_the_threshold_moves_the_limits(threshold, left):
 )
 def test_a_tiny_file_cannot_ask_for_unbounded_work(nodes):
     text = f"""g () => (float y) <int64[2] huge = {{1000000, 1000000}}, int64[2] square = {{4000, 4000}},
-        int64[2] wide = {{300, 300}}, int64 zero = {{0}}, int64 one = {{1}}, int64 far = {{2000000000}}> {{ {nodes} }}"""
+        int64[2] wide = {{300, 300}}, int64 zero = {{0}}, int64 one = {{1}}, int64 far = {{2000000000}}>
+        {{ {nodes} }}"""
     model, _ = onnxtrim.simplify(parse(text))
     assert model.graph.node[-1].output == ["y"]
     assert model.ByteSize() < 2**20

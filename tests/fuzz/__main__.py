@@ -4,17 +4,17 @@ import argparse
 import re
 import sys
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
 import onnx
 
 from tests.fuzz.generator import generate
+from tests.fuzz.mutants import RULE_TESTS, mutate
 from tests.fuzz.patterns import PATTERNS
 from tests.fuzz.reducer import as_rule_test, reduce
 from tests.fuzz.workers import Worker
 from tests.harness.graphs import to_text
-
-RULE_TESTS = Path(__file__).parent.parent / "rules"
 
 
 def parse_arguments():
@@ -24,13 +24,15 @@ def parse_arguments():
     parser.add_argument(
         "--patterns", default="", help="a regular expression: build on patterns whose module.name matches"
     )
+    parser.add_argument("--mutants", action="store_true", help="vary the rule tests instead")
     parser.add_argument("--reduce", type=int, default=60, metavar="N", help="reduce at most N failures")
     parser.add_argument("--out", type=Path, default=Path("build/fuzz"), help="the folder for reduced cases")
     parser.add_argument("--show", action="store_true", help="only print the graphs")
     args = parser.parse_args()
-    args.patterns = [p for p in PATTERNS if re.search(args.patterns, f"{p.__module__.rpartition('.')[2]}.{p.__name__}")]
-    if not args.patterns:
+    patterns = [p for p in PATTERNS if re.search(args.patterns, f"{p.__module__.rpartition('.')[2]}.{p.__name__}")]
+    if not patterns:
         parser.error("no pattern matches")
+    args.generate = mutate if args.mutants else partial(generate, first_patterns=patterns)
     return args
 
 
@@ -50,7 +52,7 @@ def most_varied_first(failures):
 
 
 def write_reduced(worker, seed, kind, args):
-    case = reduce(generate(seed, args.patterns), lambda smaller: worker.judge(smaller).kind == kind)
+    case = reduce(args.generate(seed), lambda smaller: worker.judge(smaller).kind == kind)
     verdict = worker.judge(case)
     args.out.mkdir(parents=True, exist_ok=True)
     (args.out / f"{seed}.txt").write_text(as_rule_test(case, verdict), encoding="utf-8")
@@ -69,10 +71,10 @@ def main():
     seeds = range(args.start, args.start + args.count)
     if args.show:
         for seed in seeds:
-            case = generate(seed, args.patterns)
+            case = args.generate(seed)
             print(f"# seed {seed}, options {case.options}\n{to_text(case.model)}\n")
         return 0
-    worker, fired, failures, ran = Worker(args.patterns), Counter(), {}, 0
+    worker, fired, failures, ran = Worker(args.generate), Counter(), {}, 0
     for done, seed in enumerate(seeds, 1):
         verdict = worker.judge(seed)
         ran += verdict.ran

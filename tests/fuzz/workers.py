@@ -3,18 +3,18 @@
 import multiprocessing
 import signal
 
-from tests.fuzz.generator import generate
 from tests.fuzz.oracle import Verdict, judge
 
-SECONDS_PER_CASE = 20
+SECONDS_PER_STAGE = 20
+SECONDS_FOR_THE_ORIGINAL = 2  # A mutant may loop for ever.
 CONTEXT = multiprocessing.get_context("fork")
 
 
 class Worker:
     """Takes seeds or cases, and starts a new process whenever the last one died."""
 
-    def __init__(self, patterns):
-        self._patterns = patterns
+    def __init__(self, generate):
+        self._generate = generate
         self._stage = CONTEXT.RawArray("c", 40)
         self._process = None
 
@@ -37,9 +37,8 @@ class Worker:
                 task = pipe.recv()
             except EOFError:
                 return
-            signal.alarm(SECONDS_PER_CASE)
             self._enter("generating")
-            verdict = judge(generate(task, self._patterns) if isinstance(task, int) else task, self._enter)
+            verdict = judge(self._generate(task) if isinstance(task, int) else task, self._enter)
             signal.alarm(0)
             if not verdict.kind:
                 verdict.result = None
@@ -47,13 +46,15 @@ class Worker:
 
     def _enter(self, stage):
         self._stage.value = stage.encode()
+        signal.alarm(SECONDS_FOR_THE_ORIGINAL if stage == "running the original" else SECONDS_PER_STAGE)
 
     def _post_mortem(self):
         self._process.join()
         code, stage, self._process = self._process.exitcode, self._stage.value.decode(), None
-        if stage == "generating":
+        # A signal while generating is a crash of ONNX's own inference.
+        if stage == "generating" and code > 0:
             raise RuntimeError("the generator failed")
-        if stage == "running the original":
+        if stage in ("generating", "running the original"):
             return Verdict(ran=False)
         kind = f"{'hang' if code == -signal.SIGALRM else 'crash'} while {stage}"
         return Verdict(kind, f"{kind}: exit code {code}")
