@@ -6,6 +6,7 @@
 #include "ops/contents.h"
 #include "tensor/movement.h"
 #include "tensor/numbers.h"
+#include "tensor/pieces.h"
 
 namespace onnxtrim {
 namespace {
@@ -181,7 +182,11 @@ Tensor Evaluator::run(const Computation& computation, std::vector<Tensor> inputs
     if (is_kept) return {type, dims, *bytes};
   }
   recipe.fingerprint = fingerprint_over_weights(op, inputs);
-  recipe.make = [run = computation.run, inputs = std::move(inputs)] { return run(inputs).value_or(Bytes()); };
+  const auto kernel = [run = computation.run](std::span<const Tensor> operands) {
+    return run(operands).value_or(Bytes());
+  };
+  recipe.make = [kernel, inputs] { return kernel(inputs); };
+  if (has_trait(op, kPointwise | kBroadcasts) || op == Op::CastLike) make_piecewise(recipe, kernel, inputs, type, dims);
   return {type, dims, std::move(recipe)};
 }
 

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "tensor/pieces.h"
+#include "tensor/prefetcher.h"
 
 namespace onnxtrim {
 namespace {
@@ -12,19 +14,29 @@ namespace {
 template <class TakeBytes, class TakeRange>
 void stream(const WireBytes& wire, const TakeBytes& take_bytes, const TakeRange& take_range) {
   const auto bytes = std::as_bytes(std::span(wire.bytes));
+  std::vector<Tensor> deferred;
+  for (const auto& [at, payload] : wire.holes) {
+    if (!payload.encoded && payload.tensor.recipe() != nullptr) deferred.push_back(payload.tensor);
+  }
+  Prefetcher prefetcher(deferred);
   size_t done = 0;
   for (const auto& [at, payload] : wire.holes) {
     take_bytes(bytes.subspan(done, at - done));
     done = at;
     if (const SourceRange* range = payload.range()) {
       take_range(*range);
-      continue;
+    } else if (payload.tensor.in_memory()) {
+      take_bytes(payload.tensor.load().view());
+    } else {
+      int64_t size = 0;
+      for_each_piece(payload.tensor, [&](int64_t /*first*/, int64_t /*count*/) {
+        const Bytes piece = prefetcher.take();
+        size += static_cast<int64_t>(piece.size());
+        take_bytes(piece.view());
+      });
+      if (size != payload.size())
+        fail(ErrorKind::Internal, "a computed tensor has {} bytes instead of {}", size, payload.size());
     }
-    const Bytes loaded = payload.tensor.load();
-    if (std::cmp_not_equal(loaded.size(), payload.size())) {
-      fail(ErrorKind::Internal, "a computed tensor has {} bytes instead of {}", loaded.size(), payload.size());
-    }
-    take_bytes(loaded.view());
   }
   take_bytes(bytes.subspan(done));
 }

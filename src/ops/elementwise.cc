@@ -1,4 +1,5 @@
-// Operators that work element by element, with or without broadcasting.
+// Operators that work element by element, with or without broadcasting. Their kernels also run on pieces of a tensor,
+// so they take the dims from their operands.
 #include <array>
 #include <cmath>
 
@@ -94,12 +95,13 @@ bool has_one_computable_type(Node node) {
   return is_computable(type) && std::ranges::all_of(node.inputs(), fits_in);
 }
 
-Computation clip_kernel(Node node, size_t /*output*/, const Ints& dims) {
+Computation clip_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
   const auto is_bound = [](Value bound) { return !bound || bound.rank() == 0; };
   if (node.opset() < 11 || !has_one_computable_type(node) || !is_bound(node.input(1)) || !is_bound(node.input(2)))
     return {};
-  const auto run = [dims](std::span<const Tensor> inputs) {
+  const auto run = [](std::span<const Tensor> inputs) {
     const ElementType type = inputs[0].type();
+    const Ints& dims = inputs[0].dims();
     std::optional<Bytes> bytes = inputs[0].load();
     for (size_t side = 1; bytes && side <= 2; ++side) {
       Tensor bound = side < inputs.size() ? inputs[side] : Tensor();
@@ -138,7 +140,7 @@ std::optional<Binary> binary_of(Node node) {
   }
 }
 
-Computation binary_kernel(Node node, size_t /*output*/, const Ints& dims) {
+Computation binary_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
   const auto operation = binary_of(node);
   const auto is_typed = [](Value input) { return is_computable(input.element_type()); };
   const bool is_variadic = node.is(Op::Sum) || node.is(Op::Min) || node.is(Op::Max);
@@ -148,6 +150,7 @@ Computation binary_kernel(Node node, size_t /*output*/, const Ints& dims) {
   }
   const bool swaps = node.is(Op::Greater) || node.is(Op::GreaterOrEqual);
   const auto run = [=](std::span<const Tensor> inputs) -> std::optional<Bytes> {
+    const Ints dims = broadcast_dims(inputs);
     Tensor result = inputs.size() > 2 ? Tensor(inputs[0].type(), dims, expand(inputs[0], dims)) : inputs[0];
     for (const Tensor& next : inputs.subspan(1)) {
       auto bytes = swaps ? combine(*operation, next, result, dims) : combine(*operation, result, next, dims);
@@ -163,9 +166,10 @@ Computation binary_kernel(Node node, size_t /*output*/, const Ints& dims) {
           .approximate = is_float(type) && (node.is(Op::Pow) || node.inputs().size() > 2)};
 }
 
-Computation where_kernel(Node node, size_t /*output*/, const Ints& dims) {
+Computation where_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
   if (node.input(0).element_type() != ElementType::Bool || node.inputs().size() != 3) return {};
-  return {[dims](std::span<const Tensor> inputs) { return select(inputs[0], inputs[1], inputs[2], dims); }};
+  return {
+      [](std::span<const Tensor> inputs) { return select(inputs[0], inputs[1], inputs[2], broadcast_dims(inputs)); }};
 }
 
 constexpr unsigned kBothChoices = 0b110;

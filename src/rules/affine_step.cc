@@ -6,6 +6,7 @@
 #include "ops/contents.h"
 #include "rewrite/emit.h"
 #include "tensor/numbers.h"
+#include "tensor/pieces.h"
 
 namespace onnxtrim {
 namespace {
@@ -95,6 +96,32 @@ bool is_norm_gain(Node step) {
   Value normalized = affine_input(step);
   if (normalized.producer(Op::Cast)) normalized = normalized.producer().input(0);
   return static_cast<bool>(normalized.producer(Op::Div).input(1).producer(Op::Sqrt));
+}
+
+bool stays_in_range(const Tensor& weights, const Tensor& factors) {
+  const FloatFormat format = float_format(weights.type());
+  // Trained networks have dead channels, whose underflow is lost beside a weight of this size.
+  // In float16 they cannot be told from small live ones.
+  const double healthy =
+      weights.type() == ElementType::Float16 ? HUGE_VAL : std::ldexp(format.smallest_normal, 2 * format.digits);
+  const Bytes factor_bytes = factors.load();
+  const auto factor = [&](size_t channel) { return std::fabs(factor_bytes.view<double>()[channel]); };
+
+  // Factors up to 1 cannot overflow, so the first weight may spare reading the others.
+  if (weights.range() != nullptr && largest_of(factors) <= 1) {
+    const double first = largest_of(Tensor(weights.type(), {}, load_piece(weights, 0, 1)));
+    if (first * factor(0) > healthy) return true;
+  }
+  const Numbers before = largest_magnitudes(weights, factors.dims());
+  double largest = 0;
+  bool underflows = false;
+  for (size_t channel = 0; channel < before.size(); ++channel) {
+    const double after = before[channel] * factor(channel);
+    if (!std::isfinite(after) || after > format.largest) return false;
+    largest = std::max(largest, after);
+    underflows |= before[channel] != 0 && factor(channel) != 0 && factor(channel) < 1 && after < format.smallest_normal;
+  }
+  return !underflows || largest >= healthy;
 }
 
 }  // namespace
@@ -229,23 +256,7 @@ Value store_factor(Rewriter& rw, const Tensor& coefficients, ElementType type) {
 
 Value scale_weights(Rewriter& rw, Value weights, const Ints& view, const Tensor& factors) {
   const Tensor data = weights.constant();
-  if (!data) return {};
-  const FloatFormat format = float_format(data.type());
-  const Numbers before = largest_magnitudes(data.with_dims(view), factors.dims());
-  const Bytes factor_bytes = factors.load();
-  double largest = 0;
-  bool underflows = false;
-  for (size_t channel = 0; channel < before.size(); ++channel) {
-    const double factor = std::fabs(factor_bytes.view<double>()[channel]), after = before[channel] * factor;
-    if (!std::isfinite(after) || after > format.largest) return {};
-    largest = std::max(largest, after);
-    underflows |= before[channel] != 0 && factor != 0 && factor < 1 && after < format.smallest_normal;
-  }
-  // Trained networks have dead channels. In float16 they cannot be told from small live ones.
-  const bool is_negligible =
-      data.type() != ElementType::Float16 && largest >= std::ldexp(format.smallest_normal, 2 * format.digits);
-  if (underflows && !is_negligible) return {};
-
+  if (!data || !stays_in_range(data.with_dims(view), factors)) return {};
   const bool needs_double = data.type() == ElementType::Double || !is_normal(factors, ElementType::Float);
   const ElementType lane = needs_double ? ElementType::Double : ElementType::Float;
   const Value wide = emit_cast(rw, rw.fold(Op::Reshape, {weights, rw.ints(view)}), lane);

@@ -9,6 +9,7 @@
 #include "base/checked.h"
 #include "tensor/movement.h"
 #include "tensor/numbers.h"
+#include "tensor/pieces.h"
 #include "tensor/walk.h"
 
 namespace onnxtrim {
@@ -151,18 +152,21 @@ Bytes largest_bits(const Tensor& data, const Ints& groups) {
   Bytes result(checked_element_count(groups).value_or(0) * sizeof(Bits));
   std::ranges::fill(result.fill<Bits>(), 0);
   if (data.count() == 0) return result;
-  const Bytes bytes = data.load();
-  Walk<2> walk(data.dims(), {dense_strides(data.dims()), broadcast_strides(groups, data.dims().size())});
+  Walk<1> walk(data.dims(), {broadcast_strides(groups, data.dims().size())});
   const auto row = walk.take_row();
   const auto larger = [](Bits best, Bits x) { return std::max<Bits>(best, x & std::numeric_limits<Bits>::max()); };
-  walk.for_each([&](auto at) {
-    const Bits* in = bytes.view<Bits>().data() + at[0];
-    Bits* out = result.fill<Bits>().data() + at[1];
-    if (row.strides[1] == 0) {
-      *out = std::accumulate(in, in + row.length, *out, larger);
-    } else {
-      std::transform(out, out + row.length, in, out, larger);
-    }
+  for_each_piece(data, [&](int64_t first, int64_t count) {
+    const Bytes piece = load_piece(data, first, count);
+    const Bits* in = piece.view<Bits>().data();
+    walk.for_each_stretch(row, first, count, [&](auto at, int64_t length) {
+      Bits* out = result.fill<Bits>().data() + at[0];
+      if (row.strides[0] == 0) {
+        *out = std::accumulate(in, in + length, *out, larger);
+      } else {
+        std::transform(out, out + length, in, out, larger);
+      }
+      in += length;
+    });
   });
   return result;
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 #include <numeric>
+#include <type_traits>
 #include <utility>
 
 #include "tensor/numbers.h"
@@ -17,34 +18,57 @@ int64_t count_of(std::span<const int64_t> dims) {
   return std::accumulate(dims.begin(), dims.end(), int64_t{1}, std::multiplies<>());
 }
 
-template <size_t Width>
-void copy_elements(const std::byte* from, std::byte* to, Walk<2> walk) {
-  const auto copy_row = [&](Walk<2>::Offsets at, const Walk<2>::Axis& row) {
-    if (row.strides == Walk<2>::Offsets{1, 1}) {
-      std::memcpy(to + (at[1] * Width), from + (at[0] * Width), row.length * Width);
-      return;
-    }
-    const std::byte* source = from + (at[0] * static_cast<int64_t>(Width));
-    std::byte* target = to + (at[1] * Width);
-    const int64_t length = row.length, step = row.strides[0] * Width, target_step = row.strides[1] * Width;
-    for (int64_t i = 0; i < length; ++i) std::memcpy(target + (i * target_step), source + (i * step), Width);
-  };
-  const auto row = walk.take_row();
-  const auto dense = std::ranges::find_if(walk.axes, [](const auto& axis) { return axis.strides[0] == 1; });
-  if (row.strides[0] <= 1 || dense == walk.axes.end()) {
-    walk.for_each([&](auto at) { copy_row(at, row); });
-    return;
+template <class Visit>
+void with_width(int width, const Visit& visit) {
+  switch (width) {
+    case 1: return visit(std::type_identity<uint8_t>());
+    case 2: return visit(std::type_identity<uint16_t>());
+    case 4: return visit(std::type_identity<uint32_t>());
+    case 8: return visit(std::type_identity<uint64_t>());
+    default: return visit(std::type_identity<std::array<uint64_t, 2>>());
   }
-  // A transpose: going in strips keeps the source's cache lines in use.
-  constexpr int64_t kStrip = 32;
+}
+
+constexpr int64_t kTile = 16;
+
+// Reads and writes whole cache lines, which rows that lie a power of two apart would otherwise push out.
+template <class T>
+void transpose_tile(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+  std::array<T, kTile * kTile> tile, turned;
+  for (int64_t i = 0; i < kTile; ++i) std::memcpy(&tile[i * kTile], from + (i * from_stride), kTile * sizeof(T));
+  for (int64_t i = 0; i < kTile; ++i) {
+    for (int64_t j = 0; j < kTile; ++j) turned[(j * kTile) + i] = tile[(i * kTile) + j];
+  }
+  for (int64_t j = 0; j < kTile; ++j) std::memcpy(to + (j * to_stride), &turned[j * kTile], kTile * sizeof(T));
+}
+
+template <class T>
+void copy_elements(const T* from, T* to, Walk<2> walk) {
+  const auto row = walk.take_row();
+  const auto copy_row = [&](const T* source, T* target, int64_t length) {
+    if (row.strides == Walk<2>::Offsets{1, 1}) return static_cast<void>(std::copy_n(source, length, target));
+    for (int64_t i = 0; i < length; ++i) target[i * row.strides[1]] = source[i * row.strides[0]];
+  };
+  const auto dense = std::ranges::find_if(walk.axes, [](const auto& axis) { return axis.strides[0] == 1; });
+  if (row.strides[0] <= 1 || row.strides[1] != 1 || dense == walk.axes.end()) {
+    return walk.for_each([&](auto at) { copy_row(from + at[0], to + at[1], row.length); });
+  }
   const auto column = *dense;
   walk.axes.erase(dense);
+  constexpr int64_t kBand = 4 * kTile;
   walk.for_each([&](auto at) {
-    for (int64_t start = 0; start < row.length; start += kStrip) {
-      const Walk<2>::Axis strip{std::min(kStrip, row.length - start), row.strides};
-      for (int64_t i = 0; i < column.length; ++i) {
-        copy_row({at[0] + (start * row.strides[0]) + i, at[1] + (start * row.strides[1]) + (i * column.strides[1])},
-                 strip);
+    for (int64_t band = 0; band < row.length; band += kBand) {
+      for (int64_t j = 0; j < column.length; j += kTile) {
+        for (int64_t i = band; i < std::min(band + kBand, row.length); i += kTile) {
+          const T* source = from + at[0] + (i * row.strides[0]) + j;
+          T* target = to + at[1] + i + (j * column.strides[1]);
+          const int64_t length = std::min(kTile, row.length - i), lines = std::min(kTile, column.length - j);
+          if (length == kTile && lines == kTile) {
+            transpose_tile(source, row.strides[0], target, column.strides[1]);
+          } else {
+            for (int64_t k = 0; k < lines; ++k) copy_row(source + k, target + (k * column.strides[1]), length);
+          }
+        }
       }
     }
   });
@@ -52,16 +76,10 @@ void copy_elements(const std::byte* from, std::byte* to, Walk<2> walk) {
 
 void copy_view(const Bytes& from, const StridedView& source, Bytes& to, const StridedView& target, int width) {
   if (count_of(source.dims) == 0) return;
-  const std::byte* in = from.view().data() + (source.offset * width);
-  std::byte* out = to.fill().data() + (target.offset * width);
-  const Walk<2> walk(source.dims, {source.strides, target.strides});
-  switch (width) {
-    case 1: copy_elements<1>(in, out, walk); break;
-    case 2: copy_elements<2>(in, out, walk); break;
-    case 4: copy_elements<4>(in, out, walk); break;
-    case 8: copy_elements<8>(in, out, walk); break;
-    default: copy_elements<16>(in, out, walk);
-  }
+  with_width(width, [&]<class T>(std::type_identity<T>) {
+    copy_elements(from.view<T>().data() + source.offset, to.fill<T>().data() + target.offset,
+                  Walk<2>(source.dims, {source.strides, target.strides}));
+  });
 }
 
 StridedView whole(const Ints& dims) { return {dims, dense_strides(dims)}; }
@@ -157,6 +175,33 @@ Bytes read_view(const Tensor& data, const StridedView& view) {
 Bytes expand(const Tensor& data, const Ints& dims) {
   if (data.count() == count_of(dims)) return data.load();
   return read_view(data, {dims, broadcast_strides(data.dims(), dims.size())});
+}
+
+Bytes expand_piece(const Tensor& data, const Ints& dims, int64_t first, int64_t count) {
+  const int width = byte_width(data.type());
+  const Bytes source = data.load();
+  Bytes result(count * width);
+  Walk<1> walk(dims, {broadcast_strides(data.dims(), dims.size())});
+  const auto row = walk.take_row();
+  with_width(width, [&]<class T>(std::type_identity<T>) {
+    T* out = result.fill<T>().data();
+    walk.for_each_stretch(row, first, count, [&](auto at, int64_t length) {
+      const T* in = source.view<T>().data() + at[0];
+      out = row.strides[0] == 0 ? std::fill_n(out, length, *in) : std::copy_n(in, length, out);
+    });
+  });
+  return result;
+}
+
+Ints broadcast_dims(std::span<const Tensor> tensors) {
+  Ints dims;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.rank() > std::ssize(dims)) dims.insert(dims.begin(), tensor.rank() - dims.size(), 1);
+    for (int64_t axis = -tensor.rank(); axis < 0; ++axis) {
+      if (dims.end()[axis] == 1) dims.end()[axis] = tensor.dims().end()[axis];
+    }
+  }
+  return dims;
 }
 
 Bytes concatenate(std::span<const Tensor> parts, int64_t axis) {

@@ -1,8 +1,13 @@
 #include "tensor/tensor.h"
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <new>
 #include <variant>
 
 #include "base/checked.h"
@@ -13,6 +18,20 @@ namespace {
 
 constexpr int64_t kSampleBytes = 512;
 constexpr int64_t kCompareChunk = int64_t{1} << 18;
+
+// Faulting a large buffer in page by page takes longer than computing what goes into it.
+std::shared_ptr<uint64_t[]> allocate(size_t size) {
+#ifdef __linux__
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  if (size >= kHugePage) {
+    size = (size + kHugePage - 1) / kHugePage * kHugePage;
+    void* memory = ::operator new(size, std::align_val_t{kHugePage});
+    ::madvise(memory, size, MADV_HUGEPAGE);
+    return {static_cast<uint64_t*>(memory), [](void* words) { ::operator delete(words, std::align_val_t{kHugePage}); }};
+  }
+#endif
+  return std::make_shared_for_overwrite<uint64_t[]>((size + 7) / 8);
+}
 
 // Small tensors are hashed whole, so that many nearly equal ones do not collide.
 uint64_t sample_hash(const Tensor& tensor) {
@@ -52,6 +71,8 @@ struct Tensor::Storage {
   Encoding encoding;
   mutable std::atomic<uint64_t> sampled = 0;
 };
+
+Bytes::Bytes(size_t size) : words_(allocate(size)), size_(size) {}
 
 Bytes Bytes::copy_of(std::span<const std::byte> bytes) {
   Bytes copy(bytes.size());

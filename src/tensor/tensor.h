@@ -19,7 +19,7 @@ using Ints = std::vector<int64_t>;
 class Bytes {
  public:
   Bytes() = default;
-  explicit Bytes(size_t size) : words_(std::make_shared_for_overwrite<uint64_t[]>((size + 7) / 8)), size_(size) {}
+  explicit Bytes(size_t size);
   static Bytes copy_of(std::span<const std::byte> bytes);
 
   size_t size() const { return size_; }
@@ -44,6 +44,8 @@ struct Recipe {
   int depth = 1;     // How many recipes deep it runs.
   // Equal for equal recipes over weights in a file; 0 when the bytes are cheap enough to hash instead.
   uint64_t fingerprint = 0;
+  // If set, it makes `count` elements from `first` on, without the others. See pieces.h.
+  std::function<Bytes(int64_t first, int64_t count)> make_piece;
 };
 
 // A tensor as a file holds it in a field of varints, which the writer copies instead of decoding.

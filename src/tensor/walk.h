@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -66,8 +67,34 @@ class Walk {
   void for_each(const Visit& visit) const {
     int64_t count = 1;
     for (const Axis& axis : axes) count *= axis.length;
+    if (count > 0) for_each(0, count, visit);
+  }
+
+  // Visits (offsets, length) of each stretch of a row that lies among `count` elements from `first` on.
+  template <class Visit>
+  void for_each_stretch(const Axis& row, int64_t first, int64_t count, const Visit& visit) const {
+    int64_t skipped = first % row.length;
+    for_each(first / row.length, (skipped + count + row.length - 1) / row.length, [&](Offsets offsets) {
+      for (size_t array = 0; array < N; ++array) offsets[array] += skipped * row.strides[array];
+      const int64_t length = std::min(row.length - skipped, count);
+      visit(offsets, length);
+      count -= length;
+      skipped = 0;
+    });
+  }
+
+  std::vector<Axis> axes;
+
+ private:
+  template <class Visit>
+  void for_each(int64_t first, int64_t count, const Visit& visit) const {
     Ints index(axes.size());
-    for (Offsets offsets{}; count > 0; --count) {
+    Offsets offsets{};
+    for (size_t axis = axes.size(); first > 0 && axis-- > 0; first /= axes[axis].length) {
+      index[axis] = first % axes[axis].length;
+      for (size_t array = 0; array < N; ++array) offsets[array] += index[axis] * axes[axis].strides[array];
+    }
+    for (; count > 0; --count) {
       visit(offsets);
       for (size_t axis = axes.size(); axis-- > 0;) {
         const bool wraps = ++index[axis] == axes[axis].length;
@@ -78,8 +105,6 @@ class Walk {
       }
     }
   }
-
-  std::vector<Axis> axes;
 };
 
 }  // namespace onnxtrim
