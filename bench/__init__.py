@@ -1,0 +1,1 @@
+"""Benchmarks. `scripts/bench --help` lists them."""
