@@ -4,7 +4,16 @@ include(FetchContent)
 find_package(Threads REQUIRED)
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
-  find_package(Protobuf REQUIRED)
+  find_package(Protobuf QUIET)
+endif()
+if(NOT Protobuf_FOUND)
+  # The last release that needs no Abseil.
+  FetchContent_Declare(protobuf
+    GIT_REPOSITORY https://github.com/protocolbuffers/protobuf GIT_TAG v3.21.12 GIT_SHALLOW ON GIT_SUBMODULES "")
+  foreach(part BUILD_TESTS INSTALL MSVC_STATIC_RUNTIME WITH_ZLIB)
+    set(protobuf_${part} OFF CACHE INTERNAL "")
+  endforeach()
+  FetchContent_MakeAvailable(protobuf)
 endif()
 
 FetchContent_Declare(fmt

@@ -16,3 +16,8 @@ install_system_packages() {
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
+
+install_build_packages() {
+  install_system_packages g++ cmake ninja-build ccache git python3-dev python3-venv libprotobuf-dev \
+    protobuf-compiler libfmt-dev libcli11-dev libxxhash-dev nlohmann-json3-dev libdlpack-dev libgtest-dev
+}

@@ -1,9 +1,5 @@
 #include "base/input_file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
@@ -17,8 +13,7 @@ namespace {
 constexpr size_t kLargestRead = size_t{1} << 30U;
 
 std::shared_ptr<const Descriptor> open_for_reading(const std::filesystem::path& path) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const int number = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int number = os::open_to_read(path);
   if (number < 0) fail_with_errno("read", path);
   return std::make_shared<const Descriptor>(number);
 }
@@ -30,21 +25,21 @@ void fail_with_errno(std::string_view action, const std::filesystem::path& path)
   fail(ErrorKind::Io, "cannot {} '{}': {}", action, path.string(), cause);
 }
 
-Descriptor::~Descriptor() { ::close(number_); }
+Descriptor::~Descriptor() { os::close(number_); }
 
 InputFile::InputFile(std::filesystem::path path, bool keep_open)
     : path_(std::move(path)), kept_(open_for_reading(path_)), identity_(identify(*kept_)) {
   if (!keep_open) kept_.reset();
 }
 
-InputFile::Identity InputFile::identify(const Descriptor& descriptor) const {
-  struct stat status{};
-  if (::fstat(descriptor.number(), &status) != 0) fail_with_errno("read", path_);
-  if (!S_ISREG(status.st_mode)) {
+os::FileIdentity InputFile::identify(const Descriptor& descriptor) const {
+  const auto identity = os::identify(descriptor.number());
+  if (!identity) fail_with_errno("read", path_);
+  if (identity->type != std::filesystem::file_type::regular) {
     fail(ErrorKind::Io, "cannot read '{}': it is {}", path_.string(),
-         S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+         identity->type == std::filesystem::file_type::directory ? "a folder" : "not a regular file");
   }
-  return {static_cast<uint64_t>(status.st_dev), status.st_ino, status.st_size, status.st_mtime};
+  return *identity;
 }
 
 void InputFile::fail_as_changed() const { fail(ErrorKind::Io, "'{}' changed while it was being read", path_.string()); }
@@ -63,7 +58,7 @@ void InputFile::require_unchanged() const {
 void InputFile::read(int64_t offset, std::span<std::byte> into) const {
   const auto descriptor = open();
   while (!into.empty()) {
-    const ssize_t count = ::pread(descriptor->number(), into.data(), std::min(into.size(), kLargestRead), offset);
+    const int64_t count = os::read_at(descriptor->number(), offset, into.first(std::min(into.size(), kLargestRead)));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_with_errno("read", path_);
     if (count == 0) fail_as_changed();

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/byte_source.h"
+#include "base/os.h"
 
 namespace onnxtrim {
 
@@ -38,17 +39,12 @@ class InputFile final : public ByteSource {
   void require_unchanged() const;
 
  private:
-  struct Identity {
-    uint64_t device = 0, inode = 0;
-    int64_t size = 0, modified = 0;
-    friend bool operator==(const Identity&, const Identity&) = default;
-  };
-  Identity identify(const Descriptor& descriptor) const;
+  os::FileIdentity identify(const Descriptor& descriptor) const;
   [[noreturn]] void fail_as_changed() const;
 
   std::filesystem::path path_;
   std::shared_ptr<const Descriptor> kept_;
-  Identity identity_;
+  os::FileIdentity identity_;
 };
 
 }  // namespace onnxtrim

@@ -1,8 +1,9 @@
 #include "base/output_file.h"
 
+#ifdef __linux__
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -24,23 +25,16 @@ constexpr int64_t kSmallestKernelCopy = int64_t{1} << 15;
 constexpr int64_t kStride = int64_t{1} << 24;
 // A sync cannot be cancelled, so it never gets more than this to do.
 constexpr int64_t kMostUnsynced = int64_t{1} << 26;
-constexpr mode_t kDefaultMode = 0666;
-constexpr mode_t kPermissionBits = 0777;
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 // A file without a name leaves nothing behind, however the process ends. Negative where there is no such thing.
 int open_nameless([[maybe_unused]] const fs::path& folder) {
-#ifdef O_TMPFILE
+#ifdef __linux__
+  constexpr mode_t kDefaultMode = 0666;
   if (::access("/proc/self/fd", X_OK) == 0) return ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, kDefaultMode);
 #endif
   return -1;
-}
-
-// Some file systems cannot sync a folder, which is no reason to fail.
-void sync_folder(const fs::path& folder) {
-  const int number = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC);
-  if (number >= 0) ::fsync(Descriptor(number).number());
 }
 
 }  // namespace
@@ -69,7 +63,7 @@ OutputFile::OutputFile(fs::path path, [[maybe_unused]] int64_t size, bool durabl
   int number = open_nameless(folder_of(path_));
   if (number < 0) {
     temporary_ = temporary_beside(path_);
-    number = ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, kDefaultMode);
+    number = os::create_new(temporary_);
     if (number < 0) fail_with_errno("write", path_);
   }
   descriptor_.emplace(number);
@@ -80,25 +74,24 @@ OutputFile::OutputFile(fs::path path, [[maybe_unused]] int64_t size, bool durabl
 }
 
 OutputFile::~OutputFile() {
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  descriptor_.reset();
+  std::error_code ignored;
+  if (!temporary_.empty()) fs::remove(temporary_, ignored);
 }
 
-void OutputFile::adopt_permissions(const fs::path& from) {
-  struct stat status{};
-  if (::stat(from.c_str(), &status) == 0) ::fchmod(descriptor_->number(), status.st_mode & kPermissionBits);
-}
+void OutputFile::adopt_permissions(const fs::path& from) { os::copy_permissions(from, descriptor_->number()); }
 
 void OutputFile::advance(int64_t written) {
   stop_if_cancelled(should_cancel_);
   unsynced_ += written;
   if (!durable_ || unsynced_ < kMostUnsynced) return;
-  if (::fsync(descriptor_->number()) != 0) fail_with_errno("write", path_);
+  if (!os::sync(descriptor_->number())) fail_with_errno("write", path_);
   unsynced_ = 0;
 }
 
 void OutputFile::write_through(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_->number(), bytes.data(), std::min<size_t>(bytes.size(), kStride));
+    const int64_t count = os::write(descriptor_->number(), bytes.first(std::min<size_t>(bytes.size(), kStride)));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_with_errno("write", path_);
     bytes = bytes.subspan(count);
@@ -152,29 +145,31 @@ void OutputFile::copy(const SourceRange& range) {
 
 void OutputFile::finish() {
   flush();
-  // A network file system reports a failed write when a descriptor is closed.
-  const int status = durable_ ? ::fsync(descriptor_->number()) : ::close(::dup(descriptor_->number()));
-  if (status != 0) fail_with_errno("write", path_);
+  if (!(durable_ ? os::sync : os::confirm_writes)(descriptor_->number())) fail_with_errno("write", path_);
 }
 
 void OutputFile::take_temporary_name() {
+#ifdef __linux__
   if (!temporary_.empty()) return;
   const std::string self = fmt::format("/proc/self/fd/{}", descriptor_->number());
   fs::path name = temporary_beside(path_);
   if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_with_errno("write", path_);
   temporary_ = std::move(name);
+#endif
 }
 
 void OutputFile::publish() {
   take_temporary_name();
-  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno("write", path_);
+  if (!os::replace(temporary_, path_)) fail_with_errno("write", path_);
   temporary_.clear();
-  if (durable_) sync_folder(folder_of(path_));
+  if (durable_) os::sync_folder(folder_of(path_));
 }
 
 void OutputFile::duplicate_at(const fs::path& other) {
   take_temporary_name();
-  if (::link(temporary_.c_str(), other.c_str()) == 0) return;
+  std::error_code error;
+  fs::create_hard_link(temporary_, other, error);
+  if (!error) return;
   const auto self = std::make_shared<const InputFile>(temporary_);
   OutputFile twin(other, self->size(), durable_, should_cancel_);
   twin.adopt_permissions(temporary_);

@@ -1,11 +1,11 @@
 #include "check/runner.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <system_error>
 
 #include "base/fail.h"
 #include "base/input_file.h"
+#include "base/output_file.h"
 #include "onnx/writer.h"
 
 namespace onnxtrim {
@@ -51,10 +51,9 @@ class Seeding {
 
 ScratchFolder::ScratchFolder() {
   std::error_code error;
-  std::string name = (fs::temp_directory_path(error) / "onnxtrim-XXXXXX").string();
+  path_ = temporary_beside(fs::temp_directory_path(error) / "");
   if (error) fail(ErrorKind::Io, "the check finds no temporary folder (see TMPDIR): {}", error.message());
-  if (mkdtemp(name.data()) == nullptr) fail_with_errno("create", name);
-  path_ = name;
+  if (!os::create_private_folder(path_)) fail_with_errno("create", path_);
 }
 
 ScratchFolder::~ScratchFolder() {

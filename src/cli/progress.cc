@@ -1,31 +1,26 @@
 #include "cli/progress.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <chrono>
-#include <cstdlib>
 #include <iostream>
+
+#include "base/os.h"
+#include "cli/environment.h"
 
 namespace onnxtrim {
 namespace {
 
 constexpr std::string_view kClearLine = "\r\x1b[K";
 
-bool is_terminal(int descriptor) {
-  const char* kind = std::getenv("TERM");
-  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
+bool is_capable(os::Stream stream) { return os::is_terminal(stream) && environment_variable("TERM") != "dumb"; }
 
 }  // namespace
 
-bool wants_colour() {
-  const char* refusal = std::getenv("NO_COLOR");
-  return is_terminal(STDOUT_FILENO) && (refusal == nullptr || *refusal == '\0');
-}
+bool wants_colour() { return is_capable(os::Stream::Output) && environment_variable("NO_COLOR").empty(); }
 
 Progress::Progress(bool is_wanted) {
-  if (is_wanted && is_terminal(STDERR_FILENO)) thread_ = std::thread([this] { show_until_done(); });
+  if (is_wanted && is_capable(os::Stream::Errors)) thread_ = std::thread([this] { show_until_done(); });
 }
 
 Progress::~Progress() {

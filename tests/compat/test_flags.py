@@ -119,7 +119,7 @@ def test_a_batch_keeps_names_apart_and_outlasts_a_bad_model():
     done = run("batch", *models, "out", "--set-dim", "batch=2")
     assert done.returncode == 1
     assert "failed: b/model.onnx" in done.stderr
-    assert sorted(map(str, Path("out").rglob("*.onnx"))) == ["out/a/model.onnx", "out/b/c/net.onnx"]
+    assert sorted(map(Path.as_posix, Path("out").rglob("*.onnx"))) == ["out/a/model.onnx", "out/b/c/net.onnx"]
     assert_simplified("out/b/c/net.onnx", batch=2)
     assert "passed" in succeed("batch", "--check-n", "1", "a/model.onnx", "a").lower()
     assert_simplified("a/model.onnx")

@@ -55,6 +55,10 @@ __all__ = [
 
 def main(arguments: list[str] | None = None) -> int:
     """Runs the command line, by default on this process's arguments, and returns its exit status."""
+    if sys.platform == "win32":
+        import locale
+
+        locale.setlocale(locale.LC_CTYPE, ".UTF-8")  # So that the C++ library takes the arguments for what they are.
     sys.stdout.flush()
     return _core.run_command([os.fsencode(word) for word in (sys.argv[1:] if arguments is None else arguments)])
 

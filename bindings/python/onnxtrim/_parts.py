@@ -22,6 +22,10 @@ Source: TypeAlias = Path | tuple[bytes, list[bytes]]
 _FEWEST_ELEMENTS = 1 << 13
 _OPERATORS_WITH_WEIGHTS = {"Constant", "If", "Loop", "Scan", "SequenceMap"}
 
+# glibc maps every large block afresh until it has freed one that is larger, as any array would be. From then on the
+# result reuses the pages of the weights that we are done with, which saves a third of the time. This touches no page.
+bytes(31 << 20)
+
 
 def _is_weight(tensor: onnx.TensorProto) -> bool:
     return prod(tensor.dims) >= _FEWEST_ELEMENTS and tensor.HasField("raw_data") and not tensor.HasField("segment")

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+
+// The calls on files that POSIX and Windows spell differently. A file is a descriptor of the C runtime.
+// One that fails returns false, nothing or a negative number, and sets errno.
+namespace onnxtrim::os {
+
+struct FileIdentity {
+  uint64_t device = 0, inode = 0;
+  int64_t size = 0, modified = 0;
+  std::filesystem::file_type type = std::filesystem::file_type::unknown;  // Or regular, or directory.
+  friend bool operator==(const FileIdentity&, const FileIdentity&) = default;
+};
+
+// An open file can still be renamed, replaced or removed.
+int open_to_read(const std::filesystem::path& path);
+int create_new(const std::filesystem::path& path);
+void close(int file);
+
+std::optional<FileIdentity> identify(int file);
+// Both may do a part only, and return its size.
+int64_t read_at(int file, int64_t offset, std::span<std::byte> into);
+int64_t write(int file, std::span<const std::byte> bytes);
+// Whether the writes so far have succeeded, which a network file system tells late.
+bool confirm_writes(int file);
+bool sync(int file);
+// Some file systems cannot, which is no reason to fail.
+void sync_folder(const std::filesystem::path& folder);
+
+void copy_permissions(const std::filesystem::path& from, int file);
+// In one step, even while someone reads the file at `to`.
+bool replace(const std::filesystem::path& from, const std::filesystem::path& to);
+bool create_private_folder(const std::filesystem::path& path);
+
+enum class Stream : uint8_t { Output = 1, Errors = 2 };
+// Whether it is a terminal that takes escape sequences.
+bool is_terminal(Stream stream);
+
+}  // namespace onnxtrim::os
