@@ -48,4 +48,6 @@ class Builder:
 
     def _constant(self, value: object) -> str:
         array = np.asarray(value)
-        return self.node("Constant", value=numpy_helper.from_array(array.astype("f" if array.dtype.kind == "f" else "q")))
+        return self.node(
+            "Constant", value=numpy_helper.from_array(array.astype("f" if array.dtype.kind == "f" else "q"))
+        )

@@ -39,7 +39,10 @@ def mobile_cnn() -> onnx.ModelProto:
 
     x = layer(g.input("images", ["batch", 96, 96, 3]), 3, channels, 3, 2)
     for width in [32, 64, 64, 128, 128, 256, 256, 256, 512, 512]:
-        x, channels = layer(layer(x, channels, channels, 3, 1 + (width > channels), channels), channels, width, 1), width
+        x, channels = (
+            layer(layer(x, channels, channels, 3, 1 + (width > channels), channels), channels, width, 1),
+            width,
+        )
     x = g.ReduceMean(x, axes=[1, 2])
     g.output(g.Reshape(x, g.sizes(g.size(x, 0), -1)), ["batch", channels])
     return g.model
