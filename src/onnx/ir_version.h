@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ir/model.h"
+
+namespace onnxtrim {
+
+// The IR version of the ONNX release that brought this version of the default domain.
+int64_t ir_version_for_opset(int64_t opset);
+
+// The lowest IR version that has what the model uses: its opsets, types, sparse tensors, annotations and devices.
+// Metadata does not count, since older readers skip it. The model's values have their inferred types.
+int64_t lowest_ir_version(const Model& model);
+
+}  // namespace onnxtrim
