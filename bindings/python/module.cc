@@ -79,6 +79,8 @@ Options read_options(const nb::dict& settings) {
     options.dim_values.push_back({name, size});
   }
   options.unused_outputs = option<Names>(settings, "unused_output");
+  if (const auto opset = option<std::optional<std::string>>(settings, "target_opset_version"))
+    options.target_opset = parse_opset(*opset);
   options.inline_functions = option<bool>(settings, "inline_functions");
   options.save_as_external_data = option<bool>(settings, "save_as_external_data");
   if (const auto size = option<std::optional<std::string>>(settings, "external_data_threshold")) {

@@ -49,7 +49,9 @@ class Bisection {
       }
       const Change change = first_failing_change(count_changes(*whole));
       if (change.rule.empty()) {
-        report.notes.emplace_back("The check fails before the first rewrite. Try --value-info none.");
+        report.notes.emplace_back(options_.target_opset
+                                      ? "The check fails without any rewrite. Try another --target-opset."
+                                      : "The check fails before the first rewrite. Try --value-info none.");
         return;
       }
       report.culprits.push_back({std::string(change.rule), printable(change.subject)});
@@ -62,7 +64,14 @@ class Bisection {
 
   std::optional<PipelineLog> failing_run(int64_t most_changes) {
     Model model = read_model(input_, options_.should_cancel).model;
-    PipelineLog log = run_pipeline(model, options_, most_changes);
+    PipelineLog log;
+    try {
+      log = run_pipeline(model, options_, most_changes);
+    } catch (const Error& error) {
+      // A model that is only partly simplified may still have a node that the target opset lacks.
+      if (error.kind() == ErrorKind::InvalidOption && options_.target_opset) return std::nullopt;
+      throw;
+    }
     return check_.passes_failed_trial(model) ? std::nullopt : std::optional(std::move(log));
   }
 

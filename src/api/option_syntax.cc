@@ -97,6 +97,14 @@ int parse_runs(std::string_view text) {
   return *runs;
 }
 
+int64_t parse_opset(std::string_view text) {
+  if (text == "latest") return kLatestOpset;
+  const auto opset = parse_number<int64_t>(text);
+  if (!opset || *opset < 1)
+    fail(ErrorKind::InvalidOption, "an opset is a number such as 13, or 'latest', not '{}'", text);
+  return *opset;
+}
+
 double parse_tolerance(std::string_view text) {
   const auto tolerance = parse_number<double>(text);
   if (!tolerance || std::isnan(*tolerance) || *tolerance < 0)

@@ -22,6 +22,8 @@ ValueInfo parse_value_info(std::string_view text);
 InputFill parse_input_fill(std::string_view text);
 // A number of runs, from 0 on.
 int parse_runs(std::string_view text);
+// "13" or "latest".
+int64_t parse_opset(std::string_view text);
 // "1e-4".
 double parse_tolerance(std::string_view text);
 

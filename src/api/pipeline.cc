@@ -10,6 +10,7 @@
 #include "base/stage.h"
 #include "edit/functions.h"
 #include "edit/interface.h"
+#include "edit/opset/conversion.h"
 #include "infer/declarations.h"
 #include "ir/writable.h"
 #include "onnxtrim/extensions.h"
@@ -52,10 +53,11 @@ class Pipeline {
   PipelineLog run() {
     const bool lists_its_weights = looks_like_listed_weights(model_);
     log_.notes = apply_edits(model_, options_);
+    if (const auto target = prepare_opset_conversion(model_, options_)) convert_to(*target);
     RewriterTurns turns(options_);
-    for (bool is_first = true;; is_first = false) {
+    while (true) {
       std::optional<Driver> driver;
-      settle(driver, is_first);
+      settle(driver, rules_);
       if (!lists_its_weights) record_optional_inputs(model_);
       std::optional<Model> rewritten = changes_left_ > 0 ? turns.take(model_) : std::nullopt;
       if (!rewritten) {
@@ -75,17 +77,32 @@ class Pipeline {
   }
 
  private:
+  // Going down, simplifying comes first, since it removes much that a lower opset lacks. Going up, it would take apart
+  // the patterns of operators that the new opset has.
+  void convert_to(int opset) {
+    log_.notes.push_back(fmt::format("Converted from opset {} to {}.", model_.graph->opset, opset));
+    if (opset < model_.graph->opset) {
+      std::vector<const Rule*> rules = rules_;
+      std::erase_if(rules, [](const Rule* rule) { return (rule->flags & kFusesOp) != 0; });
+      std::optional<Driver> driver;
+      settle(driver, rules);
+    }
+    convert_opset(model_, opset, options_, [this] { on_analysis(); });
+  }
+
+  void on_analysis() {
+    if (!std::exchange(is_analysed_, true) && reporter_ != nullptr) reporter_->on_first_analysis();
+  }
+
   // Leaves the model writable. Its inferred types last as long as the driver.
-  void settle(std::optional<Driver>& slot, bool is_first) {
+  void settle(std::optional<Driver>& slot, std::span<const Rule* const> rules) {
     // A user's replacement may call a function that nothing calls yet.
     if (options_.extensions == nullptr || options_.extensions->rules.empty())
       run_if_selected(kDropUnusedFunction, drop_unused_functions);
     prepare_function_bodies(model_);
-    Driver& driver = slot.emplace(model_, rules_, options_);
+    Driver& driver = slot.emplace(model_, rules, options_);
     driver.limit_changes(changes_left_);
-    driver.run([&] {
-      if (reporter_ != nullptr && is_first) reporter_->on_first_analysis();
-    });
+    driver.run([this] { on_analysis(); });
     if (!driver.change_at_limit().rule.empty()) log_.change_at_limit = driver.change_at_limit();
     for (const auto& [rule, count] : driver.rules_fired()) {
       fired_[rule] += count;
@@ -93,7 +110,7 @@ class Pipeline {
     }
     const Stage stage(options_.profiler, "Finish");
     declare_inferred_types(model_, options_.value_info);
-    if (reporter_ != nullptr) reporter_->on_rewritten(driver, rules_);
+    if (reporter_ != nullptr) reporter_->on_rewritten(driver, rules);
     run_if_selected(kDropUnusedFunction, drop_unused_functions);
     run_if_selected(kDropUnusedOpset, drop_unused_opsets);
     make_writable(model_);
@@ -109,6 +126,7 @@ class Pipeline {
   Reporter* reporter_;
   std::vector<const Rule*> rules_;
   int64_t changes_left_;
+  bool is_analysed_ = false;
   std::map<std::string_view, int64_t> fired_;
   PipelineLog log_;
 };

@@ -168,6 +168,8 @@ class SimplifyParser final : public Parser {
     start_group("Result");
     words("--unused-output", "NAME...", 1, kAnyNumber, "Drop these outputs, and what only they need",
           [this](const Words& names) { options_.unused_outputs = names; });
+    words("--target-opset", "N", 1, 1, "Convert up or down to this opset, or to the latest",
+          [this](const Words& opset) { options_.target_opset = parse_opset(opset.back()); });
     flag("--inline-functions", "Inline the model's own functions", [this] { options_.inline_functions = true; });
     flag("--save-as-external-data", "Put the weights in OUTPUT.data",
          [this] { options_.save_as_external_data = true; });

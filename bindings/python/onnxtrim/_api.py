@@ -84,6 +84,7 @@ def simplify_with_report(
     initializers_as_constants: bool = True,
     freeze_initializers: bool = False,
     inline_functions: bool = False,
+    target_opset_version: int | Literal["latest"] | None = None,
     input_shapes: Shapes | None = None,
     import_custom_schemas: bool = True,
     custom_rewriter: Rewriter | None = None,
@@ -138,6 +139,7 @@ def simplify_with_report(
         initializers_as_constants: False leaves every initializer as it is.
         freeze_initializers: Initializers that are listed as inputs become weights.
         inline_functions: Inlines the model's own functions first.
+        target_opset_version: Converts the default domain up or down to this opset.
         input_shapes: The old name of overwrite_input_shapes, or with dynamic_input_shape of test_input_shapes.
         import_custom_schemas: False ignores the schemas registered with onnx, unless import_onnx_schemas() saw them.
         custom_rewriter: Gets the model each time our rewrites have settled. It returns a new model, None after
@@ -199,6 +201,7 @@ def simplify_with_report(
         "set_dims": dict(set_dims or {}),
         "unused_output": _names(unused_output),
         "inline_functions": bool(inline_functions),
+        "target_opset_version": None if target_opset_version is None else str(target_opset_version),
         "save_as_external_data": bool(save_as_external_data),
         "external_data_threshold": None if external_data_threshold is None else str(external_data_threshold),
         "gemm_fusion_backend": gemm_fusion_backend,

@@ -114,7 +114,8 @@ class Conversion {
     Crossing::require(std::max(node.opset(), opset) > kOldestTargetOpset, "its form is from before opset 7");
     if (!is_standard_op("", node.op_type(), node.opset())) {
       // ONNX Runtime had this one in the default domain before it was standard, with the same meaning.
-      Crossing::require(node.op_type() == "LayerNormalization", "it is a plugin, and would be taken for the standard operator");
+      Crossing::require(node.op_type() == "LayerNormalization",
+                        "it is a plugin, and would be taken for the standard operator");
       if (const auto misfit = crossing.misfit()) Crossing::refuse(*misfit);
       return;
     }
@@ -133,7 +134,8 @@ class Conversion {
   bool fold(Crossing& crossing) {
     const Node node = crossing.node;
     const auto is_storable = [&](Value output) {
-      return !output.is_used() || (output.is_constant() && (node.is(Op::Constant) || output.constant().byte_size() <= budget_.largest_tensor()));
+      return !output.is_used() || (output.is_constant() && (node.is(Op::Constant) ||
+                                                            output.constant().byte_size() <= budget_.largest_tensor()));
     };
     if (node.outputs().empty() || !std::ranges::all_of(node.outputs(), is_storable)) return false;
     rewriter_.begin(node);

@@ -63,7 +63,8 @@ void expand_layer_norm(Crossing& at) {
   const Value x = emit_cast(at.rw, node.input(0), type);
   const Value mean = node.is(Op::LayerNormalization) ? emit_reduce(at.rw, Op::ReduceMean, x, axes, true) : Value();
   const Value centred = mean ? at.emit(Op::Sub, {x, mean}) : x;
-  const Value variance = emit_reduce(at.rw, Op::ReduceMean, at.emit(Op::Pow, {centred, at.scalar(type, 2)}), axes, true);
+  const Value variance =
+      emit_reduce(at.rw, Op::ReduceMean, at.emit(Op::Pow, {centred, at.scalar(type, 2)}), axes, true);
   const Value deviation = at.emit(Op::Sqrt, {at.emit(Op::Add, {variance, at.scalar(type, epsilon_of(node))})});
   const Value normalized = emit_cast(at.rw, at.emit(Op::Div, {centred, deviation}), normalized_type(at));
   Value y = at.emit(Op::Mul, {normalized, node.input(1)});
@@ -91,8 +92,12 @@ void expand_group_norm(Crossing& at) {
   if (node.opset() < first_opset(Op::GroupNormalization)) spread_over_channels(at);
   const ElementType type = statistics_type(at);
   const Value x = emit_cast(at.rw, node.input(0), type);
-  const auto filled = [&](double number) { return at.emit(Op::Expand, {at.scalar(type, number), at.rw.ints({groups})}); };
-  const auto reshape = [&](Value data, Value target) { return at.emit(Op::Reshape, {data, target}, {{"allowzero", int64_t{1}}}); };
+  const auto filled = [&](double number) {
+    return at.emit(Op::Expand, {at.scalar(type, number), at.rw.ints({groups})});
+  };
+  const auto reshape = [&](Value data, Value target) {
+    return at.emit(Op::Reshape, {data, target}, {{"allowzero", int64_t{1}}});
+  };
 
   // A -1 could not be resolved in an empty batch.
   const Value sample = at.emit(Op::Shape, {x}, {{"start", int64_t{1}}});

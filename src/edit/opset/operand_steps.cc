@@ -155,7 +155,9 @@ void lower_wrapping_pad(Crossing& at) {
     if (before == 0 && after == 0) continue;
     Crossing::require(std::min(before, after) >= 0 && provably_at_least(data.dim(axis), std::max(before, after)),
                       "it wraps around, and may crop or go round more than once");
-    const auto piece = [&](Dim start, Dim end) { return emit_slice(at.rw, data, std::array{SliceRange{axis, start, end}}); };
+    const auto piece = [&](Dim start, Dim end) {
+      return emit_slice(at.rw, data, std::array{SliceRange{axis, start, end}});
+    };
     Values parts = {data};
     if (before > 0) parts.insert(parts.begin(), piece(-before, kLargestDim));
     if (after > 0) parts.push_back(piece(0, after));
@@ -170,7 +172,8 @@ constexpr float kLargestFloat = std::numeric_limits<float>::max();
 void raise_clip(Crossing& at) {
   const auto raise = [&](std::string_view name, size_t slot, float usual) {
     const float bound = at.node.float_attribute(name, usual);
-    if (bound != usual || at.element_type() != ElementType::Float) at.set_input(slot, at.scalar(at.element_type(), bound));
+    if (bound != usual || at.element_type() != ElementType::Float)
+      at.set_input(slot, at.scalar(at.element_type(), bound));
     at.drop_attribute(name);
   };
   raise("min", 1, -kLargestFloat);

@@ -97,9 +97,9 @@ void raise_resize_inputs(Crossing& at) {
   const Node node = at.node;
   if (node.string_attribute(kCoordinates, "") == "tf_half_pixel_for_nn") {
     // Rounding a coordinate down is rounding one that is a half less to the nearest.
-    Crossing::require(node.string_attribute("mode", "nearest") == "nearest" &&
-                          node.string_attribute("nearest_mode", "") == "floor",
-                      "opset 13 has no tf_half_pixel_for_nn");
+    Crossing::require(
+        node.string_attribute("mode", "nearest") == "nearest" && node.string_attribute("nearest_mode", "") == "floor",
+        "opset 13 has no tf_half_pixel_for_nn");
     set_text(at, kCoordinates, "half_pixel");
     set_text(at, "nearest_mode", "round_prefer_ceil");
   }
@@ -141,7 +141,8 @@ void lower_symmetric_resize(Crossing& at) {
   if (at.node.string_attribute(kCoordinates, "") != "half_pixel_symmetric") return;
   // The two differ by what is cut off to make the output's size a whole number.
   const auto scales = constant_numbers(at.node.input(2));
-  Crossing::require(scales && !scales->empty() && std::ranges::all_of(*scales, [](double scale) { return scale == std::floor(scale); }),
+  Crossing::require(scales && !scales->empty() &&
+                        std::ranges::all_of(*scales, [](double scale) { return scale == std::floor(scale); }),
                     "it uses half_pixel_symmetric with scales that may be fractions");
   set_text(at, kCoordinates, "half_pixel");
 }
@@ -188,7 +189,7 @@ bool may_overhang(const Crossing& at) {
 
 void lower_dilations(Crossing& at) {
   const Ints dilations = at.node.ints_attribute("dilations");
-  if (dilations == Ints(dilations.size(), 1)) at.drop_attribute("dilations");
+  if (std::ranges::all_of(dilations, [](int64_t dilation) { return dilation == 1; })) at.drop_attribute("dilations");
 }
 
 void lower_ceil_mode(Crossing& at) {
