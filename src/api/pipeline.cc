@@ -57,7 +57,7 @@ class Pipeline {
     RewriterTurns turns(options_);
     while (true) {
       std::optional<Driver> driver;
-      settle(driver, rules_);
+      settle(driver);
       if (!lists_its_weights) record_optional_inputs(model_);
       std::optional<Model> rewritten = changes_left_ > 0 ? turns.take(model_) : std::nullopt;
       if (!rewritten) {
@@ -85,7 +85,7 @@ class Pipeline {
       std::vector<const Rule*> rules = rules_;
       std::erase_if(rules, [](const Rule* rule) { return (rule->flags & kFusesOp) != 0; });
       std::optional<Driver> driver;
-      settle(driver, rules);
+      rewrite(driver, rules);
     }
     convert_opset(model_, opset, options_, [this] { on_analysis(); });
   }
@@ -94,8 +94,7 @@ class Pipeline {
     if (!std::exchange(is_analysed_, true) && reporter_ != nullptr) reporter_->on_first_analysis();
   }
 
-  // Leaves the model writable. Its inferred types last as long as the driver.
-  void settle(std::optional<Driver>& slot, std::span<const Rule* const> rules) {
+  Driver& rewrite(std::optional<Driver>& slot, std::span<const Rule* const> rules) {
     // A user's replacement may call a function that nothing calls yet.
     if (options_.extensions == nullptr || options_.extensions->rules.empty())
       run_if_selected(kDropUnusedFunction, drop_unused_functions);
@@ -108,9 +107,15 @@ class Pipeline {
       fired_[rule] += count;
       changes_left_ -= count;
     }
+    return driver;
+  }
+
+  // Leaves the model writable. Its inferred types last as long as the driver.
+  void settle(std::optional<Driver>& slot) {
+    Driver& driver = rewrite(slot, rules_);
     const Stage stage(options_.profiler, "Finish");
     declare_inferred_types(model_, options_.value_info);
-    if (reporter_ != nullptr) reporter_->on_rewritten(driver, rules);
+    if (reporter_ != nullptr) reporter_->on_rewritten(driver, rules_);
     run_if_selected(kDropUnusedFunction, drop_unused_functions);
     run_if_selected(kDropUnusedOpset, drop_unused_opsets);
     make_writable(model_);

@@ -15,6 +15,7 @@ namespace {
 constexpr int kMostPasses = 4;
 constexpr int64_t kMostUnknownElements = 8;
 constexpr int64_t kHighestRank = 64;
+constexpr int kBatchedGemmSince = 29;
 constexpr int64_t kLeastCallWork = 500'000, kCallWorkPerNode = 16;
 
 Evaluator evaluator_for(const Model& model, bool exact) {
@@ -167,6 +168,11 @@ bool Analysis::infer_node(Node node) {
   if ((teachers_ || call_depth_ > 0) && !node.is(Op::Unknown) && !schemas_.fits(node, call_depth_ == 0)) {
     node->op_type = std::string(node.op_type());
     node->op = Op::Unknown;
+  }
+  // Its shape rule and the rewrite rules know Gemm only as a product of matrices.
+  if (node.is(Op::Gemm) && node.opset() >= kBatchedGemmSince && node.input(0).rank() != 2) {
+    node->op_type = std::string(node.op_type());
+    node->op = Op::Rare;
   }
   const auto is_settled = [](Value output) { return !output || output.is_constant(); };
   if (std::ranges::all_of(node.outputs(), is_settled) && node.subgraphs().empty()) return false;

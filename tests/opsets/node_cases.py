@@ -33,6 +33,8 @@ def in_reference(model, feeds):
 
 def wrong_output(case, outputs):
     for expected, actual in zip(case.expected, outputs, strict=True):
+        if "float8" in str(getattr(expected, "dtype", "")) and actual.dtype == np.uint8:
+            actual = actual.view(expected.dtype)  # ONNX Runtime returns the bytes.
         by_type = TOLERANCES.get(expected.dtype.name, 0) if isinstance(expected, np.ndarray) else 0
         if wrong := difference(expected, actual, max(case.rtol, by_type), max(case.atol, by_type / 10)):
             return wrong

@@ -1,4 +1,6 @@
 // What axes and indices mean: they count from the end only since opset 11, and Softmax takes one axis since opset 13.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -77,7 +79,8 @@ void lower_one_hot(Crossing& at) {
 
 void lower_scatter_reduction(Crossing& at) {
   const std::string_view reduction = at.node.string_attribute("reduction", "none");
-  Crossing::require(reduction != "min" && reduction != "max", "it reduces by min or max");
+  const int since = reduction == "mean" ? 29 : reduction == "min" || reduction == "max" ? 18 : 0;
+  Crossing::require(at.destination() >= since, fmt::format("it reduces by {}", reduction));
 }
 
 // Those from `first` on whose size may differ from 1.
@@ -131,6 +134,7 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
     {"Slice", 11, nullptr, lower_slice_axes},
     {"Hardmax LogSoftmax Softmax", 13, raise_softmax, lower_softmax},
     {"ScatterElements ScatterND", 18, nullptr, lower_scatter_reduction},
+    {"ScatterElements ScatterND", 29, nullptr, lower_scatter_reduction},
 });
 
 }  // namespace

@@ -111,7 +111,9 @@ class Conversion {
     const Node node = crossing.node;
     const int opset = crossing.destination();
     const auto steps = steps_.find(node.op_type());
-    Crossing::require(std::max(node.opset(), opset) > kOldestTargetOpset, "its form is from before opset 7");
+    if (node.opset() < kOldestOpset) {
+      fail(ErrorKind::InvalidOption, "cannot convert {}: its form is from before opset {}", describe(node), kOldestOpset);
+    }
     if (!is_standard_op("", node.op_type(), node.opset())) {
       // ONNX Runtime had this one in the default domain before it was standard, with the same meaning.
       Crossing::require(node.op_type() == "LayerNormalization",
@@ -174,8 +176,8 @@ class Conversion {
 std::optional<int> prepare_opset_conversion(Model& model, const Options& options) {
   if (!options.target_opset) return std::nullopt;
   const int64_t target = *options.target_opset == kLatestOpset ? kNewestOpset : *options.target_opset;
-  if (target < kOldestTargetOpset || target > kNewestOpset) {
-    fail(ErrorKind::InvalidOption, "the target opset must be from {} to {}, not {}", kOldestTargetOpset, kNewestOpset,
+  if (target < kOldestOpset || target > kNewestOpset) {
+    fail(ErrorKind::InvalidOption, "the target opset must be from {} to {}, not {}", kOldestOpset, kNewestOpset,
          target);
   }
   if (target == model.graph->opset) return std::nullopt;

@@ -8,7 +8,7 @@
 
 namespace onnxtrim {
 
-constexpr int kOldestTargetOpset = 7;
+constexpr int kOldestOpset = 7;
 
 // The version of the default domain that the options ask for, unless they ask for none or the model has it.
 // The model's functions are then inlined. Throws if either version is out of reach.

@@ -13,6 +13,7 @@
 namespace onnxtrim {
 namespace {
 
+constexpr std::string_view kUnranked = "the rank of its input is not known";
 constexpr std::string_view kUntyped = "the type of its input is not known";
 constexpr std::string_view kUnbuildable = "it cannot be written out for these types";
 
@@ -50,7 +51,7 @@ Crossing::Crossing(Rewriter& rewriter, Analysis& analysis, SchemaHistory& histor
 }
 
 int64_t Crossing::rank() const {
-  require(node.input(0).rank() >= 0, "the rank of its input is not known");
+  require(node.input(0).rank() >= 0, kUnranked);
   return node.input(0).rank();
 }
 
@@ -142,6 +143,8 @@ void Crossing::adopt_from_body(Node added) {
 }
 
 void Crossing::expand() {
+  // Some bodies guess at a rank that they are not told.
+  require(has_trait(node.op(), kPointwise | kBroadcasts) || node.input(0).rank() >= 0, kUnranked);
   const std::optional<Model> body = history_.body_of(node);
   require(body.has_value(), "it cannot be written out unless the types and ranks of its inputs are known");
   const Expansion expansion =

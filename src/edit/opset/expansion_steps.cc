@@ -74,6 +74,18 @@ void expand_layer_norm(Crossing& at) {
   at.replace({y, emit_cast(at.rw, mean, stashed), emit_cast(at.rw, at.emit(Op::Reciprocal, {deviation}), stashed)});
 }
 
+// The earlier operator has no `epsilon`, and ONNX Runtime divides by a variance of 0 in it.
+void expand_mean_variance_norm(Crossing& at) {
+  const Ints given = at.node.ints_attribute("axes", {0, 2, 3}), axes = given.empty() ? first_axes(at.rank()) : given;
+  const ElementType type = at.element_type() == ElementType::Double ? ElementType::Double : ElementType::Float;
+  const Value x = emit_cast(at.rw, at.node.input(0), type);
+  const Value centred = at.emit(Op::Sub, {x, emit_reduce(at.rw, Op::ReduceMean, x, axes, true)});
+  const Value variance = emit_reduce(at.rw, Op::ReduceMean, at.emit(Op::Mul, {centred, centred}), axes, true);
+  const Value epsilon = at.scalar(type, at.node.float_attribute("epsilon", 1e-9F));
+  const Value y = at.emit(Op::Div, {centred, at.emit(Op::Add, {at.emit(Op::Sqrt, {variance}), epsilon})});
+  at.replace({emit_cast(at.rw, y, at.element_type())});
+}
+
 // Before opset 21, the scale and the bias have an element for each group instead of each channel.
 void spread_over_channels(Crossing& at) {
   const Value groups = at.rw.ints({at.node.int_attribute("num_groups", 1)});
@@ -149,6 +161,7 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
     {"SpaceToDepth SwiGLU", 28, nullptr, expand_unless_it_fits},
     {"CausalConvWithState GeGLU GroupedMatMul LinearAttention LogCumSumExp Pack Unpack", 29, nullptr,
      expand_unless_it_fits},
+    {"MeanVarianceNormalization", 29, nullptr, expand_mean_variance_norm},
 });
 
 }  // namespace

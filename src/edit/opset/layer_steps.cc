@@ -104,14 +104,6 @@ void raise_hamming_window(Crossing& at) {
 
 void lower_hamming_window(Crossing& at) { at.expand(); }
 
-void lower_mean_variance_norm(Crossing& at) {
-  Crossing::require(bit_width(at.element_type()) >= 32, "it computes in float only since opset 29");
-  const Ints axes = at.node.ints_attribute("axes", {0, 2, 3});
-  const auto lowered = normalize_axes(axes.empty() ? first_axes(at.rank()) : axes, at.rank());
-  if (!lowered) Crossing::refuse("its axes are not valid");
-  at.set_attribute({"axes", *lowered});
-}
-
 constexpr auto kSteps = std::to_array<OpsetStep>({
     {"Max Mean Min Sum", 8, nullptr, require_same_shapes},
     {"Scan", 9, refuse_batched_scan, refuse_batched_scan},
@@ -124,7 +116,6 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
     {"Attention", 24, raise_attention_mask, lower_attention_mask},
     {"Gemm", 29, nullptr, lower_batched_gemm},
     {"HammingWindow", 29, raise_hamming_window, lower_hamming_window},
-    {"MeanVarianceNormalization", 29, nullptr, lower_mean_variance_norm},
 });
 
 }  // namespace

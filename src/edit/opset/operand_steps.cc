@@ -73,7 +73,10 @@ bool splits_evenly(Node split) {
 
 void lower_split_sizes(Crossing& at) {
   const Node node = at.node;
-  if (!node.input(1) || node.input(1).is_constant()) return move_to_attribute(at, "split", 1);
+  // A branch that is never taken may have negative sizes, and runtimes refuse to load those as an attribute.
+  const auto sizes = constant_ints(node.input(1));
+  if (!node.input(1) || (sizes && std::ranges::all_of(*sizes, [](int64_t size) { return size >= 0; })))
+    return move_to_attribute(at, "split", 1);
   if (splits_evenly(node)) return at.omit_input(1);
   const Value axis = at.rw.ints({node.int_attribute("axis", 0)});
   Value start = at.rw.ints({0});
