@@ -82,10 +82,8 @@ class Pipeline {
   void convert_to(int opset) {
     log_.notes.push_back(fmt::format("Converted from opset {} to {}.", model_.graph->opset, opset));
     if (opset < model_.graph->opset) {
-      std::vector<const Rule*> rules = rules_;
-      std::erase_if(rules, [](const Rule* rule) { return (rule->flags & kFusesOp) != 0; });
       std::optional<Driver> driver;
-      rewrite(driver, rules);
+      rewrite(driver, selected_rules(options_before_lowering(options_, opset)));
     }
     convert_opset(model_, opset, options_, [this] { on_analysis(); });
   }

@@ -1,6 +1,6 @@
 """ONNX's own operator tests, converted down, back up, and to the newest opset.
 
-    python -m tests.opsets.node_cases [OPERATOR...]     Runs all of them, which takes some minutes.
+python -m tests.opsets.node_cases [OPERATOR...]     Runs all of them, which takes some minutes.
 """
 
 import collections

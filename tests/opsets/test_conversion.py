@@ -6,6 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import onnxtrim
+from tests.files.command import refuse, succeed
 from tests.harness.runtime import Session
 from tests.harness.text_models import operators, text_model
 from tests.opsets.converting import NEWEST, STEPS_ONLY, convert, opset_of
@@ -118,6 +119,22 @@ def test_a_node_that_breaks_its_schema_is_not_guessed_at():
         convert(text_model(text, '"" : 13'), 12)
 
 
+def test_the_copy_that_an_output_needs_has_to_fit_too():
+    text = "g (seq(float[2]) x) => (seq(float[2]) y) { y = Identity (x) }"
+    with pytest.raises(onnxtrim.InvalidOptionError, match=r"Identity node that makes 'y' .* works is 14"):
+        convert(text_model(text), 13)
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_command():
+    onnx.save(text_model(NORM), "in.onnx")
+    assert "The check passed" in succeed("in.onnx", "out.onnx", "1", "--target-opset", "13")
+    assert opset_of(onnx.load("out.onnx")) == 13
+    assert "'latest', not 'new'" in refuse("in.onnx", "out.onnx", "--target-opset", "new", status=2)
+    onnx.save(text_model(RELU.replace("Relu", "Round")), "in.onnx")
+    assert "lowest opset that works is 11" in refuse("in.onnx", "out.onnx", "--target-opset", "9", status=2)
+
+
 def test_names_metadata_and_annotations_are_kept():
     model = text_model(NORM.replace("y = Layer", "[norm] t = Layer").replace("s) }", "s)\ny = Relu (t) }"))
     model.doc_string, model.graph.doc_string, model.graph.node[0].doc_string = "model", "graph", "node"
@@ -159,8 +176,8 @@ def test_a_batched_gemm_is_not_taken_for_a_matrix():
 
 def test_the_report_and_the_check_compare_with_the_original():
     _, report = onnxtrim.simplify_with_report(text_model(NORM), 2, target_opset_version=13, explain=True)
-    assert report.check.runs == 2
-    assert report.before.operators == {"LayerNormalization": 1}
+    assert (report.check.verdict, len(report.check.runs)) == ("passed", 2)
+    assert report.before.operators == {"Constant": 1, "LayerNormalization": 1}
     assert report.before.metrics == onnxtrim.simplify_with_report(text_model(NORM))[1].before.metrics
     assert "Converted from opset 18 to 13." in report.notes
 

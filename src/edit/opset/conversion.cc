@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/cancellation.h"
 #include "base/fail.h"
@@ -58,6 +59,7 @@ class Conversion {
 
   void run() {
     const bool goes_up = target_ > model_.graph->opset;
+    std::ranges::for_each(graphs_within(model_.graph), [&](Graph graph) { spell_out_copies(graph); });
     original_ops_.resize(model_.node_count());
     for (const Node node : nodes_within(model_.graph)) original_ops_[node->id] = node.op();
     while (model_.graph->opset != target_) move_to(model_.graph->opset + (goes_up ? 1 : -1));
@@ -70,6 +72,21 @@ class Conversion {
   }
 
  private:
+  // The writer adds an Identity for an output that is also something else, and not every opset's takes a sequence.
+  void spell_out_copies(Graph graph) {
+    std::unordered_set<uint32_t> seen;
+    for (size_t slot = 0; slot < graph.outputs().size(); ++slot) {
+      const Value value = graph.outputs()[slot];
+      const std::string& name = graph->output_info[slot].name;
+      if (value->type.kind == TypeKind::Tensor || value->type.kind == TypeKind::Unknown) continue;
+      const bool is_first = seen.insert(value->id).second;
+      if (value->graph == graph && is_first && (value.producer() || value->name == name)) continue;
+      const Node copy = model_.add_node(graph->results, Op::Identity, {&value, 1});
+      Model::set_input(graph->results, slot, model_.add_output(copy, 0, name));
+      analysis_.update(copy);
+    }
+  }
+
   void move_to(int opset) {
     steps_ = steps_between(model_.graph->opset, opset);
     std::vector<Node> pending = nodes_within(model_.graph);
@@ -112,7 +129,8 @@ class Conversion {
     const int opset = crossing.destination();
     const auto steps = steps_.find(node.op_type());
     if (node.opset() < kOldestOpset) {
-      fail(ErrorKind::InvalidOption, "cannot convert {}: its form is from before opset {}", describe(node), kOldestOpset);
+      fail(ErrorKind::InvalidOption, "cannot convert {}: its form is from before opset {}", describe(node),
+           kOldestOpset);
     }
     if (!is_standard_op("", node.op_type(), node.opset())) {
       // ONNX Runtime had this one in the default domain before it was standard, with the same meaning.
@@ -189,6 +207,12 @@ std::optional<int> prepare_opset_conversion(Model& model, const Options& options
          model.graph->opset, kNewestOpset);
   }
   return static_cast<int>(target);
+}
+
+Options options_before_lowering(Options options, int target) {
+  options.fused_ops = false;
+  if (target < first_opset(Op::Einsum)) options.extra_rules.emplace_back("replace_einsum_with_matmul");
+  return options;
 }
 
 void convert_opset(Model& model, int target, const Options& options, const std::function<void()>& on_analysis) {

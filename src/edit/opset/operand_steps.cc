@@ -183,15 +183,16 @@ void raise_clip(Crossing& at) {
   raise("max", 2, kLargestFloat);
 }
 
-void lower_clip(Crossing& at) {
-  const Node node = at.node;
+// Null where there is no need for one. Floats always have bounds, which an infinity exceeds.
+Value clip_bound(Crossing& at, size_t slot) {
   const ElementType type = at.element_type();
-  Crossing::require(is_float(type), "it clips integers");
-  const Value low = node.input(1) ? node.input(1) : at.scalar(type, -float_format(type).largest);
-  const Value high = node.input(2) ? node.input(2) : at.scalar(type, float_format(type).largest);
-  const auto least = as_attribute(low), most = as_attribute(high);
-  if (!least || !most || *least > *most)
-    return at.replace({at.emit(Op::Min, {at.emit(Op::Max, {node.input(0), low}), high})});
+  if (at.node.input(slot) || !is_float(type)) return at.node.input(slot);
+  return at.scalar(type, slot == 1 ? -float_format(type).largest : float_format(type).largest);
+}
+
+void lower_clip(Crossing& at) {
+  const auto least = as_attribute(clip_bound(at, 1)), most = as_attribute(clip_bound(at, 2));
+  if (!least || !most || *least > *most) return at.replace({emit_clip_in_parts(at)});
   at.set_attribute({"min", *least});
   at.set_attribute({"max", *most});
   at.omit_input(1);
@@ -219,7 +220,7 @@ void lower_top_k_order(Crossing& at) { at.drop_attribute("sorted"); }
 
 // The default axis is 1 before opset 20, and -2 from then on.
 void raise_dft(Crossing& at) {
-  at.set_input(2, at.scalar(ElementType::Int64, static_cast<double>(at.node.int_attribute("axis", 1))));
+  at.set_input(2, at.rw.constant(int_list({at.node.int_attribute("axis", 1)}).with_dims({})));
   at.drop_attribute("axis");
 }
 
@@ -267,6 +268,13 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
 }  // namespace
 
 std::span<const OpsetStep> operand_steps() { return kSteps; }
+
+Value emit_clip_in_parts(Crossing& at) {
+  Value result = at.node.input(0);
+  if (const Value low = clip_bound(at, 1)) result = at.emit(Op::Max, {result, low});
+  if (const Value high = clip_bound(at, 2)) result = at.emit(Op::Min, {result, high});
+  return result;
+}
 
 Value emit_spread(Crossing& at, Value given, const Ints& places, Value others, int64_t length) {
   Ints sources = first_axes(length);

@@ -23,12 +23,12 @@ bool is_empty(Value list) { return !list || list.dim(0) == 0; }
 
 bool never_shrinks(Value scales) {
   const auto numbers = constant_numbers(scales);
-  return numbers && std::ranges::all_of(*numbers, [](double scale) { return scale >= 1; });
+  return numbers && std::ranges::none_of(*numbers, [](double scale) { return scale < 1; });
 }
 
 bool never_grows(Value scales) {
   const auto numbers = constant_numbers(scales);
-  return numbers && std::ranges::all_of(*numbers, [](double scale) { return scale <= 1; });
+  return numbers && std::ranges::none_of(*numbers, [](double scale) { return scale > 1; });
 }
 
 // Whether it is the Min or the Max of something and 1.
@@ -65,6 +65,7 @@ void raise_first_resize(Crossing& at) {
   if (node.string_attribute("mode", "nearest") == "nearest") {
     const bool grows = at.original_op() == Op::Upsample || never_shrinks(scales) || is_clamped(scales, Op::Max);
     if (!grows && !never_grows(scales) && !is_clamped(scales, Op::Min)) {
+      Crossing::require(!scales.is_constant() || constant_numbers(scales), "its scales are not valid");
       const Value one = at.scalar(ElementType::Float, 1);
       const Value shrunk = at.emit(Op::Resize, {node.input(0), at.emit(Op::Min, {scales, one})});
       return at.replace({at.emit(Op::Resize, {shrunk, at.emit(Op::Max, {scales, one})})});
@@ -196,6 +197,14 @@ void lower_ceil_mode(Crossing& at) {
   if (!may_overhang(at)) at.drop_attribute("ceil_mode");
 }
 
+// Before opset 19, ONNX Runtime fails where SAME comes to less than no padding.
+void require_no_gaps(Crossing& at) {
+  if (!at.node.string_attribute("auto_pad", "").starts_with("SAME")) return;
+  const Window window = known_window(at);
+  for (size_t axis = 0; axis < window.kernel.size(); ++axis)
+    Crossing::require(window.strides[axis] <= window.extent(axis), "it pads by SAME and strides past its window");
+}
+
 // Since opset 22, such a window is left out.
 void require_no_window_in_padding(Crossing& at) {
   if (!may_overhang(at)) return;
@@ -244,6 +253,7 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
     {"LpPool", 18, nullptr, lower_dilations},
     {"Resize", 18, nullptr, lower_resize_axes},
     {"AveragePool", 19, nullptr, lower_dilations},
+    {"AveragePool", 19, nullptr, require_no_gaps},
     {"Resize", 19, nullptr, lower_symmetric_resize},
     {"GridSample", 20, raise_grid_sample, lower_grid_sample},
     {"AveragePool MaxPool", 22, require_no_window_in_padding, require_no_window_in_padding},

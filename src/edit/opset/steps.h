@@ -25,6 +25,8 @@ std::span<const OpsetStep> type_steps();
 std::span<const OpsetStep> layer_steps();
 std::span<const OpsetStep> expansion_steps();
 
+// A Clip with its bounds as inputs, as Max and Min.
+Value emit_clip_in_parts(Crossing& at);
 // A list for all axes from one for some: element i is given[j] where places[j] = i, and else others[i].
 Value emit_spread(Crossing& at, Value given, const Ints& places, Value others, int64_t length);
 

@@ -44,12 +44,10 @@ void lower_integer_extreme(Crossing& at) {
   at.replace({result});
 }
 
-void lower_integer_clip(Crossing& at) {
-  if (!takes_integers(at)) return;
-  Value result = at.node.input(0);
-  if (const Value low = at.node.input(1)) result = at.emit(Op::Max, {result, low});
-  if (const Value high = at.node.input(2)) result = at.emit(Op::Min, {result, high});
-  at.replace({result});
+// The specification allows doubles before opset 12, but ONNX Runtime does not.
+void lower_clip_type(Crossing& at) {
+  const bool is_double = at.node.input(0).element_type() == ElementType::Double;
+  if (takes_integers(at) || is_double) at.replace({emit_clip_in_parts(at)});
 }
 
 void lower_integer_relu(Crossing& at) {
@@ -124,7 +122,7 @@ void lower_quantization_precision(Crossing& at) {
 }
 
 constexpr auto kSteps = std::to_array<OpsetStep>({
-    {"Clip", 12, nullptr, lower_integer_clip},
+    {"Clip", 12, nullptr, lower_clip_type},
     {"Max Min", 12, nullptr, lower_integer_extreme},
     {"Pow", 12, nullptr, lower_exponent},
     {"DequantizeLinear QuantizeLinear", 13, nullptr, lower_quantization_axis},
