@@ -82,8 +82,10 @@ class Pipeline {
   void convert_to(int opset) {
     log_.notes.push_back(fmt::format("Converted from opset {} to {}.", model_.graph->opset, opset));
     if (opset < model_.graph->opset) {
+      Options unfused = options_;
+      unfused.fused_ops = false;
       std::optional<Driver> driver;
-      rewrite(driver, selected_rules(options_before_lowering(options_, opset)));
+      rewrite(driver, selected_rules(unfused));
     }
     convert_opset(model_, opset, options_, [this] { on_analysis(); });
   }

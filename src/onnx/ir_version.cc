@@ -36,11 +36,16 @@ int64_t look_up(std::span<const Release> releases, int64_t version) {
   return later == releases.begin() ? kFirstWithOpsets : std::prev(later)->ir_version;
 }
 
+// For a Type or a Declaration.
+template <class Typed>
+int64_t needed_by_type(const Typed& type) {
+  const bool is_plain = type.kind == TypeKind::Unknown || type.kind == TypeKind::Tensor || type.kind == TypeKind::Sequence;
+  return std::max(look_up(kElementTypes, number_of(type.element)), is_plain ? 0 : kFirstWithOptionals);
+}
+
 int64_t needed_by(Value value) {
   if (!value) return 0;
-  const TypeKind kind = value->type.kind;
-  const bool is_plain = kind == TypeKind::Unknown || kind == TypeKind::Tensor || kind == TypeKind::Sequence;
-  return std::max({look_up(kElementTypes, number_of(value->type.element)), is_plain ? 0 : kFirstWithOptionals,
+  return std::max({needed_by_type(value->type), value->declared ? needed_by_type(*value->declared) : 0,
                    value->stored_sparse ? kFirstWithSparseTensors : 0});
 }
 
@@ -69,6 +74,7 @@ int64_t lowest_ir_version(const Model& model) {
   for (const Graph graph : graphs_within(model.graph)) {
     if (!graph->annotations.empty()) need(kFirstWithAnnotations);
     for (const Value input : graph->inputs) need(needed_by(input));
+    for (const GraphOutput& output : graph->output_info) need(needed_by_type(output.declared));
     for (const Value initializer : live_initializers(graph)) need(needed_by(initializer));
     for (const Node node : graph.nodes()) need(needed_by(node));
   }

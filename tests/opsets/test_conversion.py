@@ -24,8 +24,11 @@ def test_fused_operators_go_on_the_way_down_and_return_on_the_way_up():
 
 
 def test_what_simplifying_removes_is_no_obstacle():
-    text = 'g (float[2, 3] a, float[3, 2] b) => (float[2, 2] y) { y = Einsum <equation = "ij,jk->ik"> (a, b) }'
-    assert operators(convert(text_model(text), 11).graph) == ["MatMul"]
+    text = """g (float[2] x) => (float[2] y) <bool always = {1}> {
+        y = If <then_branch = t () => (float[2] a) { a = Neg (x) },
+                else_branch = e () => (float[2] b) { b = Round (x) }> (always)
+    }"""
+    assert operators(convert(text_model(text), 9).graph) == ["Neg"]
 
 
 def test_the_models_own_opset_changes_nothing():
@@ -78,6 +81,8 @@ def test_ir_version_is_that_of_the_opset(opset):
 def test_ir_version_stays_as_high_as_the_rest_needs():
     plugin = "g (int4[2] x) => (float[2] y) { y = vendor.Decode (x) }"
     assert convert(text_model(plugin, '"" : 24, "vendor" : 1', 12), 13).ir_version == 10
+    stale = "g (float[2] x) => (int4[2] y) { y = Relu (x) }"
+    assert convert(text_model(stale, '"" : 24', 12), 13).ir_version == 10
     trees = "g (float[2] x) => (float[2] y) { y = ai.onnx.ml.Binarizer (x) }"
     assert convert(text_model(trees, '"" : 24, "ai.onnx.ml" : 4', 12), 13).ir_version == 9
 
@@ -132,7 +137,7 @@ def test_the_command():
     assert opset_of(onnx.load("out.onnx")) == 13
     assert "'latest', not 'new'" in refuse("in.onnx", "out.onnx", "--target-opset", "new", status=2)
     onnx.save(text_model(RELU.replace("Relu", "Round")), "in.onnx")
-    assert "lowest opset that works is 11" in refuse("in.onnx", "out.onnx", "--target-opset", "9", status=2)
+    assert "lowest opset that works is 11" in refuse("in.onnx", "out.onnx", "--target-opset", "9")
 
 
 def test_names_metadata_and_annotations_are_kept():

@@ -209,12 +209,6 @@ std::optional<int> prepare_opset_conversion(Model& model, const Options& options
   return static_cast<int>(target);
 }
 
-Options options_before_lowering(Options options, int target) {
-  options.fused_ops = false;
-  if (target < first_opset(Op::Einsum)) options.extra_rules.emplace_back("replace_einsum_with_matmul");
-  return options;
-}
-
 void convert_opset(Model& model, int target, const Options& options, const std::function<void()>& on_analysis) {
   const Stage stage(options.profiler, "ConvertOpset");
   Conversion conversion(model, target, options);

@@ -14,9 +14,6 @@ constexpr int kOldestOpset = 7;
 // The model's functions are then inlined. Throws if either version is out of reach.
 std::optional<int> prepare_opset_conversion(Model& model, const Options& options);
 
-// For the simplifying that precedes a conversion downwards: no rule brings in what would have to be written out again.
-Options options_before_lowering(Options options, int target);
-
 // Takes the model there one opset at a time, and sets its IR version. Throws InvalidOption, naming the first node that
 // cannot go on and the last opset that works. The callback sees the model's types before any change.
 void convert_opset(Model& model, int target, const Options& options, const std::function<void()>& on_analysis = {});

@@ -158,11 +158,16 @@ void Crossing::expand() {
   replace(by);
 }
 
+void Crossing::try_rule(Outcome (*rule)(Rewriter&, Node)) {
+  is_replaced_ = rule(rw, node) == Outcome::Changed;
+  if (!is_replaced_) rw.roll_back();
+}
+
 std::vector<Node> Crossing::finish() {
   std::vector<Node> added;
   for (Node earlier = node->previous; earlier && earlier->id >= first_new_node_; earlier = earlier->previous)
     added.push_back(earlier);
-  if (is_replaced_) rw.erase(node);
+  if (is_replaced_ && !node->erased) rw.erase(node);
   for (const Node made : added) {
     if (!made->erased && std::ranges::none_of(made.outputs(), &Value::is_used)) rw.erase(made);
   }

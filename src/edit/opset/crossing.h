@@ -55,6 +55,8 @@ class Crossing {
   void replace(const Values& by);
   // Replaces the node by the body that the specification gives for it.
   void expand();
+  // Replaces the node as a rewrite rule does, if that rule applies.
+  void try_rule(Outcome (*rule)(Rewriter&, Node));
 
   // Why the node does not fit the destination's schema, after dropping what it can do without.
   std::optional<std::string> misfit() { return history_.fit_to(node, destination_); }

@@ -7,6 +7,7 @@
 
 #include "edit/opset/steps.h"
 #include "rewrite/emit.h"
+#include "rules/einsum.h"
 
 namespace onnxtrim {
 namespace {
@@ -21,6 +22,8 @@ void expand_celu(Crossing& at) {
   Crossing::require(at.node.float_attribute("alpha", 1) > 0, "its alpha is not positive");
   at.expand();
 }
+
+void expand_einsum(Crossing& at) { at.try_rule(replace_einsum_with_matmul); }
 
 void expand_gelu(Crossing& at) {
   const Value x = at.node.input(0);
@@ -142,6 +145,7 @@ void expand_trilu(Crossing& at) {
 
 constexpr auto kSteps = std::to_array<OpsetStep>({
     {"Celu", 12, nullptr, expand_celu},
+    {"Einsum", 12, nullptr, expand_einsum},
     {"GreaterOrEqual LessOrEqual", 12, nullptr, expand_unless_it_fits},
     {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", 12, nullptr, expand_unless_it_fits},
     {"HardSwish", 14, nullptr, expand_unless_it_fits},
