@@ -39,7 +39,8 @@ int64_t look_up(std::span<const Release> releases, int64_t version) {
 // For a Type or a Declaration.
 template <class Typed>
 int64_t needed_by_type(const Typed& type) {
-  const bool is_plain = type.kind == TypeKind::Unknown || type.kind == TypeKind::Tensor || type.kind == TypeKind::Sequence;
+  const bool is_plain =
+      type.kind == TypeKind::Unknown || type.kind == TypeKind::Tensor || type.kind == TypeKind::Sequence;
   return std::max(look_up(kElementTypes, number_of(type.element)), is_plain ? 0 : kFirstWithOptionals);
 }
 
