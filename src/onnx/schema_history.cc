@@ -23,7 +23,7 @@ using Formals = std::vector<OpSchema::FormalParameter>;
 // As schemas spell it. Empty when it is not known.
 std::string spelling_of(const Type& type) {
   if (type.element == ElementType::Undefined) return {};
-  const std::string tensor = fmt::format("tensor({})", name_of(type.element));
+  std::string tensor = fmt::format("tensor({})", name_of(type.element));
   switch (type.kind) {
     case TypeKind::Tensor: return tensor;
     case TypeKind::Sequence: return fmt::format("seq({})", tensor);

@@ -12,6 +12,10 @@ from tests.harness.text_models import operators, text_model
 from tests.opsets.converting import NEWEST, STEPS_ONLY, convert, opset_of
 
 NORM = "g (float[N, 4] x) => (float[N, 4] y) <float[4] s = {1, 2, 3, 4}> { y = LayerNormalization (x, s, s) }"
+DEAD_ROUND = """g (float[2] x) => (float[2] y) <bool always = {1}> {
+    y = If <then_branch = t () => (float[2] a) { a = Neg (x) },
+            else_branch = e () => (float[2] b) { b = Round (x) }> (always)
+}"""
 RELU = "g (float[2] x) => (float[2] y) { y = Relu (x) }"
 
 
@@ -24,11 +28,18 @@ def test_fused_operators_go_on_the_way_down_and_return_on_the_way_up():
 
 
 def test_what_simplifying_removes_is_no_obstacle():
-    text = """g (float[2] x) => (float[2] y) <bool always = {1}> {
-        y = If <then_branch = t () => (float[2] a) { a = Neg (x) },
-                else_branch = e () => (float[2] b) { b = Round (x) }> (always)
-    }"""
-    assert operators(convert(text_model(text), 9).graph) == ["Neg"]
+    assert operators(convert(text_model(DEAD_ROUND), 9).graph) == ["Neg"]
+
+
+def test_the_check_finds_its_culprit_although_early_stages_do_not_convert():
+    def spoil(model):
+        if model.graph.node[0].op_type != "Neg":
+            return False
+        model.graph.node[0].op_type = "Exp"
+        return model
+
+    _, report = onnxtrim.simplify_with_report(text_model(DEAD_ROUND), 1, target_opset_version=9, custom_rewriter=spoil)
+    assert (report.check.verdict, report.check.culprits[0][0]) == ("failed", "custom_rewriter")
 
 
 def test_the_models_own_opset_changes_nothing():

@@ -3,7 +3,7 @@
     # 12 -> 13: Flatten Softmax           The operators of the result when nothing is simplified, or *.
     # 13 -> 11 stops at 13: its reason    The conversion is refused.
 
-Between the two, `# sizes:` is as in the tests of rules. Both graphs are run, also after simplifying and converting back.
+`# sizes:` may follow, as in the tests of rules. Both graphs are run, also after simplifying and converting back.
 """
 
 import re
