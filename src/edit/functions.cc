@@ -42,7 +42,8 @@ void set_opset(Graph root, int opset) {
 
 // A node with very many operands or very long attributes counts as several.
 int64_t weight_of(Node node) {
-  size_t bytes = node->name.size() + node->rest.size() + (64 * (node.inputs().size() + node.outputs().size()));
+  size_t bytes =
+      node->name.size() + std::string_view(node->rest).size() + (64 * (node.inputs().size() + node.outputs().size()));
   for (const Attribute& attribute : node->attributes) {
     std::visit(
         [&]<class T>(const T& value) {
@@ -110,7 +111,7 @@ class Inliner {
       const auto wanted = own.find(node->domain);
       if (wanted == own.end() || callees_.of(node) != nullptr) continue;
       const auto [imported, is_new] = versions_.emplace(node->domain, wanted->second);
-      if (is_new) model_.opsets.push_back({node->domain, wanted->second});
+      if (is_new) model_.opsets.push_back({node->domain.str(), wanted->second});
       if (is_new && node->domain.empty()) set_opset(model_.graph, function.body->opset);
       if (means_the_same(node, wanted->second, imported->second)) continue;
       fail(ErrorKind::InvalidOption,

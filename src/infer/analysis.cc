@@ -45,7 +45,7 @@ void resolve(Value value) {
   if (!value) return;
   if (value->type.shape) resolve(*value->type.shape);
   if (value->contents.elements) resolve(*value->contents.elements);
-  if (std::optional<Progression>& progression = value->contents.progression) {
+  if (const auto& progression = value->contents.progression) {
     progression->base = progression->base.resolved();
     resolve(progression->strides);
   }

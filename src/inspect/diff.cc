@@ -50,7 +50,7 @@ void record_graph(Graph graph, const std::string& path, Snapshot& snapshot) {
   for (const Node node : graph.nodes()) {
     std::string op_type(node.op_type());
     if (!node->domain.empty()) op_type = fmt::format("{}.{}", node->domain, op_type);
-    if (!node->overload.empty()) op_type += ':' + node->overload;
+    if (!node->overload.empty()) op_type += ':' + node->overload.str();
     Snapshot::NodeState state{
         {path, printable(op_type), printable(node->name), names_of(node.inputs()), names_of(node.outputs())}};
     const std::string owner = state.entry.outputs.empty() ? state.entry.name : state.entry.outputs[0];

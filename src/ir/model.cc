@@ -9,6 +9,9 @@ namespace {
 constexpr uint64_t kSpacing = uint64_t{1} << 24U;
 constexpr uint64_t kLastPosition = std::numeric_limits<uint64_t>::max();
 
+constexpr uint32_t kSmallestBlock = 16, kLargestBlock = 4096;
+constexpr std::ptrdiff_t kRecentInitializers = 64;
+
 void add_use(Node node, uint32_t slot) {
   const Value value = node->inputs[slot];
   if (!value) return;
@@ -52,6 +55,7 @@ void unlink(Node node) {
 
 void release(Node node) {
   Model::set_inputs(node, {});
+  node->use_indices = std::vector<uint32_t>();
   node->erased = true;
   for (const Value output : node->outputs) {
     if (output) output->contents = {};
@@ -75,7 +79,9 @@ Dim Value::dim(int64_t axis) const {
 
 std::optional<Ints> Value::static_dims() const { return shape() != nullptr ? constants_of(*shape()) : std::nullopt; }
 
-std::string_view Node::op_type() const { return (*this)->op_type.empty() ? name_of(op()) : (*this)->op_type; }
+std::string_view Node::op_type() const {
+  return (*this)->op_type.empty() ? name_of(op()) : std::string_view((*this)->op_type);
+}
 
 int64_t Node::int_attribute(std::string_view name, int64_t fallback) const {
   const auto* found = attribute<int64_t>(name);
@@ -120,17 +126,47 @@ Graph Graph::root() const {
   return graph;
 }
 
+template <class Record>
+Record* Model::Pool<Record>::take() {
+  Record* record = nullptr;
+  if (!spare.empty()) {
+    record = spare.back();
+    spare.pop_back();
+    *record = {};
+  } else {
+    if (blocks.empty() || blocks.back().size() == blocks.back().capacity())
+      blocks.emplace_back().reserve(std::clamp(ids, kSmallestBlock, kLargestBlock));
+    record = &blocks.back().emplace_back();
+  }
+  record->id = ids++;
+  return record;
+}
+
+void Model::recycle(Node node) {
+  for (const Value output : node->outputs) {
+    if (output) values_.spare.push_back(output.operator->());
+  }
+  nodes_.spare.push_back(node.operator->());
+}
+
+void Model::recycle(Value initializer) {
+  std::vector<Value>& list = initializer->graph->initializers;
+  const auto recent = list.end() - std::min(std::ssize(list), kRecentInitializers);
+  const auto found = std::find(recent, list.end(), initializer);
+  if (found == list.end()) return;
+  list.erase(found);
+  values_.spare.push_back(initializer.operator->());
+}
+
 Node Model::new_node(Graph in, Op op) {
-  const Node node(&nodes_.emplace_back());
-  node->id = static_cast<uint32_t>(nodes_.size() - 1);
+  const Node node(nodes_.take());
   node->graph = in;
   node->op = op;
   return node;
 }
 
 Value Model::new_value(Graph in, Origin origin, std::string name) {
-  const Value value(&values_.emplace_back());
-  value->id = static_cast<uint32_t>(values_.size() - 1);
+  const Value value(values_.take());
   value->graph = in;
   value->origin = origin;
   value->name = std::move(name);
@@ -138,8 +174,7 @@ Value Model::new_value(Graph in, Origin origin, std::string name) {
 }
 
 Graph Model::add_root_graph(int opset) {
-  const Graph added(&graphs_.emplace_back());
-  added->id = static_cast<uint32_t>(graphs_.size() - 1);
+  const Graph added(graphs_.take());
   added->opset = opset;
   added->first = added->results = new_node(added, Op::Boundary);
   added->pins = new_node(added, Op::Boundary);
@@ -209,7 +244,7 @@ void Model::replace_uses(Value from, Value to) {
     use.node->inputs[use.slot] = to;
     add_use(use.node, use.slot);
   }
-  from->uses = {};
+  from->uses = std::vector<Use>();
 }
 
 void Model::move_node(Node node, Node before) {
@@ -239,7 +274,7 @@ void Model::erase_node(Node node) {
     }
   }
   release(node);
-  node->attributes = {};
+  node->attributes = Attributes();
   unlink(node);
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -138,8 +137,8 @@ struct ValueRecord {
 
   Tensor stored;  // An initializer's data, or an input's default.
   std::shared_ptr<const SparseTensor> stored_sparse;
-  std::string stored_rest;  // Serialized TensorProto fields that we only carry.
-  std::optional<Declaration> declared;
+  BoxedString stored_rest;  // Serialized TensorProto fields that we only carry.
+  Boxed<Declaration> declared;
 
   Type type;
   Contents contents;
@@ -149,19 +148,19 @@ struct NodeRecord {
   uint32_t id = 0;
   Op op = Op::Unknown;
   bool erased = false;
+  Node next, previous;
+  Attributes attributes;
   Graph graph;
-  Node previous, next;
   uint64_t position = 0;  // Grows along the graph's list.
 
   std::vector<Value> inputs, outputs;
   std::vector<uint32_t> use_indices;  // Where each input's list of uses has this node.
-  Attributes attributes;
 
   std::string name;
-  std::string op_type;  // Only when `op` does not tell.
-  std::string domain;   // Empty for the default domain.
-  std::string overload;
-  std::string rest;  // Serialized fields that we only carry.
+  BoxedString op_type;  // Only when `op` does not tell.
+  BoxedString domain;   // Empty for the default domain.
+  BoxedString overload;
+  BoxedString rest;  // Serialized fields that we only carry.
 };
 
 struct GraphOutput {
@@ -243,9 +242,14 @@ class Model {
   // With its subgraphs. Nothing may read its outputs any more.
   static void erase_node(Node node);
 
+  // Lets later ones take the records of an erased node and its outputs, or of a recent initializer that nothing reads.
+  // They get new ids, so whoever keeps a handle must keep the id too.
+  void recycle(Node node);
+  void recycle(Value initializer);
+
   // Ids are below these, so a table by id can be a vector.
-  size_t node_count() const { return nodes_.size(); }
-  size_t value_count() const { return values_.size(); }
+  size_t node_count() const { return nodes_.ids; }
+  size_t value_count() const { return values_.ids; }
   // The main graph, then the functions' bodies.
   std::vector<Graph> roots() const;
 
@@ -253,9 +257,16 @@ class Model {
   Node new_node(Graph in, Op op);
   Value new_value(Graph in, Origin origin, std::string name);
 
-  std::deque<GraphRecord> graphs_;
-  std::deque<NodeRecord> nodes_;
-  std::deque<ValueRecord> values_;
+  template <class Record>
+  struct Pool {
+    Record* take();
+    std::vector<std::vector<Record>> blocks;  // None outgrows its capacity, so records stay where they are.
+    std::vector<Record*> spare;
+    uint32_t ids = 0;
+  };
+  Pool<GraphRecord> graphs_;
+  Pool<NodeRecord> nodes_;
+  Pool<ValueRecord> values_;
 };
 
 // Whether `node` may read `value`: it is in scope there and computed earlier.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/boxed.h"
 #include "symbolic/dim.h"
 #include "tensor/tensor.h"
 
@@ -58,7 +59,7 @@ struct Contents {
   std::optional<std::vector<Dim>> elements;
   // A scalar that every element equals.
   Tensor fill;
-  std::optional<Progression> progression;
+  Boxed<Progression> progression;
 };
 
 }  // namespace onnxtrim

@@ -45,11 +45,11 @@ bool is_reference_or_graph(const Attribute& attribute) {
 // With its references resolved, a node can be known for what it is.
 void classify(Node node, const Function& function) {
   if (!node.is(Op::Unknown) || std::ranges::any_of(node->attributes, is_reference_or_graph)) return;
-  const auto import = std::ranges::find(function.opsets, node->domain, &OpsetImport::domain);
+  const auto import = std::ranges::find(function.opsets, node->domain.str(), &OpsetImport::domain);
   const int64_t version = node->domain.empty() ? node.opset() : import != function.opsets.end() ? import->version : 0;
   if (node->domain.empty()) node->op = find_op(node->op_type, node.opset());
   if (!node.is(Op::Unknown)) {
-    node->op_type.clear();
+    node->op_type = "";
   } else if (is_standard_op(node->domain, node->op_type, version)) {
     node->op = Op::Rare;
   }

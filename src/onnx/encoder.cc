@@ -149,7 +149,7 @@ class Encoder {
   }
 
   void write_value_info(int field, Value value) {
-    const std::optional<Declaration>& declared = value->declared;
+    const auto& declared = value->declared;
     if (declared && detail_ == Detail::Everything) write_declaration(field, value->name, *declared);
   }
 

@@ -43,6 +43,12 @@ auto drain(Repeated& field, Convert convert = {}) {
   return items;
 }
 
+template <class Message, class Visit>
+void for_each(google::protobuf::RepeatedPtrField<Message>& parsed, const SerializedList& more, const Visit& visit) {
+  std::for_each(parsed.begin(), parsed.end(), visit);
+  more.for_each<Message>(visit);
+}
+
 }  // namespace
 
 GraphReader::GraphReader(Model& model, TensorReader& tensors, const FunctionIndex& functions,
@@ -102,9 +108,10 @@ uint32_t GraphReader::pin(Value value) {
   return slot;
 }
 
-Graph GraphReader::read_main(proto::GraphProto& graph, const std::vector<std::string>& pinned) {
+Graph GraphReader::read_main(proto::GraphProto& graph, const GraphLists& lists,
+                             const std::vector<std::string>& pinned) {
   const Graph root = add_root();
-  read_graph(graph, root, pinned);
+  read_graph(graph, root, lists, pinned);
   return root;
 }
 
@@ -114,25 +121,27 @@ Graph GraphReader::read_subgraph(proto::GraphProto& from, Node owner) {
   return graph;
 }
 
-void GraphReader::read_graph(proto::GraphProto& from, Graph graph, const std::vector<std::string>& pinned) {
-  open_scope(graph, size_t{1} + from.input_size() + from.initializer_size() + from.node_size());
+void GraphReader::read_graph(proto::GraphProto& from, Graph graph, const GraphLists& lists,
+                             const std::vector<std::string>& pinned) {
+  open_scope(graph, size_t{1} + from.input_size() + from.initializer_size() + from.node_size() +
+                        lists.initializers.ends.size() + lists.nodes.ends.size());
   graph->name = from.name();
   for (const auto& info : from.input()) {
     const Value input = model_.add_input(graph, info.name());
     input->declared = read_declaration(info);
     define(input);
   }
-  for (auto& tensor : *from.mutable_initializer()) {
+  for_each(*from.mutable_initializer(), lists.initializers, [&](proto::TensorProto& tensor) {
     Tensor data = tensors_.take(tensor);
     add_initializer(tensor)->stored = std::move(data);
-  }
+  });
   for (auto& sparse : *from.mutable_sparse_initializer()) {
     auto data = tensors_.take(sparse);
     add_initializer(*sparse.mutable_values())->stored_sparse = std::move(data);
   }
-  read_nodes(*from.mutable_node());
+  read_nodes(*from.mutable_node(), lists.nodes);
   for (const auto& info : from.output()) add_output(info.name(), read_declaration(info));
-  read_value_info(from.value_info());
+  read_value_info(*from.mutable_value_info(), lists.value_info);
   for (const auto& annotation : drain(*from.mutable_quantization_annotation())) {
     if (!read_annotation(annotation)) *from.add_quantization_annotation() = annotation;
   }
@@ -157,7 +166,7 @@ void GraphReader::read_function(proto::FunctionProto& from, Function& function) 
   for (const std::string& name : from.input()) define(model_.add_input(function.body, name));
   read_nodes(*from.mutable_node());
   for (const std::string& name : from.output()) add_output(name, {});
-  read_value_info(from.value_info());
+  read_value_info(*from.mutable_value_info());
   for (auto& attribute : *from.mutable_attribute_proto()) {
     function.attribute_defaults.push_back(read_attribute(attribute, Node()));
   }
@@ -192,12 +201,12 @@ void GraphReader::add_output(const std::string& name, Declaration declared) {
 }
 
 // Entries for names that are gone, or that belong to an outer graph, say nothing that we need.
-void GraphReader::read_value_info(const ValueInfos& infos) {
+void GraphReader::read_value_info(ValueInfos& infos, const SerializedList& more) {
   const auto& values = scopes_.back().values;
-  for (const auto& info : infos) {
+  for_each(infos, more, [&](const proto::ValueInfoProto& info) {
     const auto found = values.find(info.name());
     if (found != values.end() && !found->second->declared) found->second->declared = read_declaration(info);
-  }
+  });
 }
 
 // False when it must be carried as it is, because a name in it stands for nothing.
@@ -217,14 +226,14 @@ bool GraphReader::read_annotation(const proto::TensorAnnotation& annotation) {
 }
 
 // All results are defined before any input is looked up, so the nodes may come in any order.
-void GraphReader::read_nodes(Nodes& nodes) {
+void GraphReader::read_nodes(Nodes& nodes, const SerializedList& more) {
   Scope& scope = scopes_.back();
-  for (const auto& from : nodes) add_node(from);
+  for_each(nodes, more, [&](const proto::NodeProto& from) { add_node(from); });
   scope.current = scope.graph->first;
-  for (auto& from : nodes) {
+  for_each(nodes, more, [&](proto::NodeProto& from) {
     connect(from, scope.current);
     scope.current = scope.current->next;
-  }
+  });
   if (!scope.in_order) sort_nodes();
 }
 

@@ -12,6 +12,7 @@
 #include "base/cancellation.h"
 #include "ir/model.h"
 #include "onnx/proto.h"
+#include "onnx/skeleton.h"
 #include "onnx/tensor_reader.h"
 
 namespace onnxtrim {
@@ -30,7 +31,7 @@ class GraphReader {
               const ShouldCancel& should_cancel);
 
   // Values that have one of the `pinned` names are frozen.
-  Graph read_main(proto::GraphProto& graph, const std::vector<std::string>& pinned);
+  Graph read_main(proto::GraphProto& graph, const GraphLists& lists, const std::vector<std::string>& pinned);
   void read_function(proto::FunctionProto& from, Function& function);
   // The indices of the functions that it has seen a call of.
   const std::vector<size_t>& callees() const { return callees_; }
@@ -54,13 +55,14 @@ class GraphReader {
   Value use(std::string_view name);
   uint32_t pin(Value value);
 
-  void read_graph(proto::GraphProto& from, Graph graph, const std::vector<std::string>& pinned = {});
+  void read_graph(proto::GraphProto& from, Graph graph, const GraphLists& lists = {},
+                  const std::vector<std::string>& pinned = {});
   Graph read_subgraph(proto::GraphProto& from, Node owner);
   Value add_initializer(proto::TensorProto& named);
   void add_output(const std::string& name, Declaration declared);
-  void read_value_info(const ValueInfos& infos);
+  void read_value_info(ValueInfos& infos, const SerializedList& more = {});
   bool read_annotation(const proto::TensorAnnotation& annotation);
-  void read_nodes(Nodes& nodes);
+  void read_nodes(Nodes& nodes, const SerializedList& more = {});
   Node add_node(const proto::NodeProto& from);
   Op classify(const proto::NodeProto& from);
   void connect(proto::NodeProto& from, Node node);

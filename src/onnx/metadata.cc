@@ -6,8 +6,8 @@
 namespace onnxtrim {
 namespace {
 
-template <class Message>
-void edit(std::string& rest, const MetadataEdits& edits) {
+template <class Message, class String>
+void edit(String& rest, const MetadataEdits& edits) {
   Message message;
   if (!parse_message(rest, message)) fail(ErrorKind::Internal, "carried fields are damaged");
   auto& entries = *message.mutable_metadata_props();

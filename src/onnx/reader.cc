@@ -91,7 +91,8 @@ FunctionIndex declare_functions(proto::ModelProto& from, Model& model) {
   return index;
 }
 
-Model build_model(proto::ModelProto& from, TensorReader& tensors, const ShouldCancel& should_cancel) {
+Model build_model(proto::ModelProto& from, const GraphLists& lists, TensorReader& tensors,
+                  const ShouldCancel& should_cancel) {
   Model model;
   model.ir_version = from.ir_version();
   model.opsets = read_opsets(from.opset_import());
@@ -100,7 +101,8 @@ Model build_model(proto::ModelProto& from, TensorReader& tensors, const ShouldCa
   const auto opsets = model.opsets.empty() ? std::vector<OpsetImport>{{"", 1}} : standard_opsets(model.opsets, {});
 
   const std::vector<std::string> trained = read_training_info(from, tensors);
-  model.graph = GraphReader(model, tensors, functions, opsets, should_cancel).read_main(*from.mutable_graph(), trained);
+  model.graph =
+      GraphReader(model, tensors, functions, opsets, should_cancel).read_main(*from.mutable_graph(), lists, trained);
 
   std::vector<std::vector<size_t>> callees;
   for (Function& function : model.functions) {
@@ -131,16 +133,16 @@ void require_essentials(const proto::ModelProto& model) {
   }
 }
 
-std::vector<Encoding> parse_binary(const Source& source, const std::vector<Source>& weights, proto::ModelProto& model,
-                                   const ShouldCancel& should_cancel) {
+Skeleton parse_binary(const Source& source, const std::vector<Source>& weights, proto::ModelProto& model,
+                      const ShouldCancel& should_cancel) {
   std::vector<Encoding> given;
   given.reserve(weights.size());
   for (const Source& weight : weights)
     given.push_back({proto::TensorProto::kRawDataFieldNumber, {weight, 0, weight->size()}});
   try {
-    std::vector<Encoding> payloads = parse_skeleton(source, std::move(given), model, should_cancel);
+    Skeleton skeleton = parse_skeleton(source, std::move(given), model, should_cancel);
     require_essentials(model);
-    return payloads;
+    return skeleton;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::InvalidModel) throw;
     if (const auto explanation = recognise_other_format(*source)) fail(ErrorKind::InvalidModel, "{}", *explanation);
@@ -158,14 +160,14 @@ LoadedModel read_source(const Source& source, bool is_text, DataFiles data_files
                         const std::vector<Source>& weights = {}) {
   const ArenaModel arena;
   proto::ModelProto& parsed = *arena;
-  std::vector<Encoding> payloads;
+  Skeleton skeleton;
   if (is_text) {
     parse_text(source, parsed);
   } else {
-    payloads = parse_binary(source, weights, parsed, should_cancel);
+    skeleton = parse_binary(source, weights, parsed, should_cancel);
   }
-  TensorReader tensors(std::move(payloads), data_files, should_cancel);
-  LoadedModel loaded{.model = build_model(parsed, tensors, should_cancel)};
+  TensorReader tensors(std::move(skeleton.payloads), data_files, should_cancel);
+  LoadedModel loaded{.model = build_model(parsed, skeleton.lists, tensors, should_cancel)};
   loaded.size = source->size() + tensors.external_size();
   for (const Source& weight : weights) loaded.size += weight->size() - kSegmentOverhead;
   for (const auto& [path, file] : data_files.opened()) {

@@ -31,7 +31,7 @@ class TypeTranslator {
   std::optional<proto::TypeProto> to_onnx(Value value) {
     const Type& type = value->type;
     if (type.kind == TypeKind::Other) {
-      const std::optional<Declaration>& declared = value->declared;
+      const auto& declared = value->declared;
       return declared && declared->kind == TypeKind::Other ? std::optional(to_proto(*declared).type()) : std::nullopt;
     }
     if (type.kind == TypeKind::Unknown || type.element == ElementType::Undefined) return std::nullopt;
@@ -169,7 +169,7 @@ struct Schemas::Registry {
   }
 
   const proto::OpSchema* schema_of(Node node) {
-    return schemas.GetSchema(std::string(node.op_type()), version_for(node), node->domain);
+    return schemas.GetSchema(std::string(node.op_type()), version_for(node), node->domain.str());
   }
 
   const Signature* signature_of(Node node) {
@@ -230,7 +230,7 @@ std::optional<std::vector<Type>> Schemas::infer(Node node) {
 
 std::optional<std::vector<Type>> Schemas::infer(Node node, CustomOperators& custom) {
   const int version = registry_->version_for(node);
-  if (!custom.knows(node->domain, node->op_type, version)) return std::nullopt;
+  if (!custom.knows(node->domain.str(), node->op_type.str(), version)) return std::nullopt;
   const auto is_reference = [](const Attribute& attribute) { return !reference_of(attribute).empty(); };
   proto::NodeProto lone;
   TypeTranslator translator;
@@ -239,9 +239,9 @@ std::optional<std::vector<Type>> Schemas::infer(Node node, CustomOperators& cust
       !inputs.gather(node, lone, translator)) {
     return std::nullopt;
   }
-  lone.set_domain(node->domain);
+  lone.set_domain(node->domain.str());
   proto::ModelProto model = model_around(lone, inputs);
-  add_import(model, node->domain, version);
+  add_import(model, node->domain.str(), version);
   if (!node->domain.empty() && node.opset() > 0) add_import(model, "", node.opset());
 
   const std::optional<std::string> answer = custom.infer(model.SerializeAsString());

@@ -91,13 +91,13 @@ class PayloadStripper {
         stream_(*source_, should_cancel),
         blocks_(&stream_, kBlockSize),
         in_(&blocks_),
-        payloads_(std::move(given)) {}
+        skeleton_{std::move(given)} {}
 
   std::string strip() {
     copy_fields(Message::Model, source_->size(), 0);
     return out_.take().bytes;
   }
-  std::vector<Encoding> take_payloads() { return std::move(payloads_); }
+  Skeleton take_skeleton() { return std::move(skeleton_); }
 
  private:
   int64_t position() const { return in_.CurrentPosition(); }
@@ -145,13 +145,36 @@ class PayloadStripper {
 
   void refer_to(Encoding payload) {
     out_.message(TensorProto::kSegmentFieldNumber,
-                 [&] { out_.integer(TensorProto::Segment::kBeginFieldNumber, -1 - std::ssize(payloads_)); });
-    payloads_.push_back(std::move(payload));
+                 [&] { out_.integer(TensorProto::Segment::kBeginFieldNumber, -1 - std::ssize(skeleton_.payloads)); });
+    skeleton_.payloads.push_back(std::move(payload));
+  }
+
+  SerializedList* list_for(int graph_field) {
+    switch (graph_field) {
+      case proto::GraphProto::kNodeFieldNumber: return &skeleton_.lists.nodes;
+      case proto::GraphProto::kInitializerFieldNumber: return &skeleton_.lists.initializers;
+      case proto::GraphProto::kValueInfoFieldNumber: return &skeleton_.lists.value_info;
+      default: return nullptr;
+    }
+  }
+
+  void set_aside(SerializedList& list, std::optional<Message> inner, int64_t length, int depth) {
+    WireWriter outer = std::exchange(out_, WireWriter(std::move(list.bytes)));
+    if (inner) {
+      copy_fields(*inner, position() + length, depth + 1);
+    } else {
+      copy_bytes(length);
+    }
+    list.bytes = std::exchange(out_, std::move(outer)).take().bytes;
+    list.ends.push_back(list.bytes.size());
   }
 
   void copy_delimited(Message message, int field, int64_t length, int depth) {
-    const auto inner = length > kLargestLoadedPayload ? descend(message, field) : std::nullopt;
-    if (inner) {
+    const auto inner =
+        length > kLargestLoadedPayload || message == Message::Model ? descend(message, field) : std::nullopt;
+    if (SerializedList* list = message == Message::Graph && depth == 1 ? list_for(field) : nullptr) {
+      set_aside(*list, inner, length, depth);
+    } else if (inner) {
       out_.message(field, [&] { copy_fields(*inner, position() + length, depth + 1); });
     } else {
       out_.header(field, length);
@@ -191,21 +214,29 @@ class PayloadStripper {
   io::CopyingInputStreamAdaptor blocks_;
   io::CodedInputStream in_;
   WireWriter out_;
-  std::vector<Encoding> payloads_;
+  Skeleton skeleton_;
 };
+
+void parse_or_fail(std::string_view bytes, google::protobuf::MessageLite& message) {
+  if (!parse_message(bytes, message))
+    fail(ErrorKind::InvalidModel, "not an ONNX model, or a damaged one: it is not valid protobuf");
+}
 
 }  // namespace
 
-std::vector<Encoding> parse_skeleton(const std::shared_ptr<const ByteSource>& source, std::vector<Encoding> given,
-                                     proto::ModelProto& model, const ShouldCancel& should_cancel) {
+void SerializedList::parse(size_t index, google::protobuf::MessageLite& message) const {
+  const size_t start = index > 0 ? ends[index - 1] : 0;
+  parse_or_fail(std::string_view(bytes).substr(start, ends[index] - start), message);
+}
+
+Skeleton parse_skeleton(const std::shared_ptr<const ByteSource>& source, std::vector<Encoding> given,
+                        proto::ModelProto& model, const ShouldCancel& should_cancel) {
   if (!std::in_range<int>(source->size() + 1)) {
     fail(ErrorKind::InvalidModel, "not an ONNX model: protobuf ends at 2 GiB, and larger models use external data");
   }
   PayloadStripper stripper(source, std::move(given), should_cancel);
-  if (!parse_message(stripper.strip(), model)) {
-    fail(ErrorKind::InvalidModel, "not an ONNX model, or a damaged one: it is not valid protobuf");
-  }
-  return stripper.take_payloads();
+  parse_or_fail(stripper.strip(), model);
+  return stripper.take_skeleton();
 }
 
 }  // namespace onnxtrim

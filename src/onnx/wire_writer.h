@@ -14,6 +14,9 @@ namespace onnxtrim {
 // Writes protobuf's wire format around payloads that are not in memory, which protobuf's serializer cannot.
 class WireWriter {
  public:
+  // It goes on after these bytes.
+  explicit WireWriter(std::string start = {}) : out_{std::move(start)} {}
+
   void integer(int field, int64_t value) {
     tag(field, WireType::Varint);
     varint(value);

@@ -84,7 +84,7 @@ std::optional<double> uniform_number(Value value) {
 
 std::optional<Progression> progression_of(Value value) {
   if (!is_integer(value.element_type()) || value.rank() < 0) return std::nullopt;
-  std::optional<Progression> progression = value->contents.progression;
+  std::optional<Progression> progression = value->contents.progression.copy();
   if (!progression) {
     const auto fill = ints_of(value->contents.fill);
     const Dim everywhere = fill ? Dim(fill->front()) : single_element(value);

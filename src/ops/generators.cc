@@ -76,7 +76,7 @@ void infer_range(Inference& in) {
   const Dim delta = single_element(in.node.input(2));
   const Dim length = fits(limit - start, type) ? max(ceil_div(limit - start, delta), 0) : Dim::unknown();
   in.set(Shape{length.is_known() || !is_float(type) ? length : float_range_length(in.node)});
-  if (is_integer(type) && start.is_known() && delta.is_known()) in.contents.progression = {start, {delta}};
+  if (is_integer(type) && start.is_known() && delta.is_known()) in.contents.progression = Progression{start, {delta}};
 }
 
 std::optional<Bytes> count_floats(std::span<const Tensor> inputs, int64_t length) {

@@ -57,7 +57,7 @@ void infer_view(Inference& in) {
     strides.push_back(dim == 1 ? Dim(0) : progression->strides[axis++]);
   }
   while (data.dim(axis) == 1) ++axis;
-  if (axis == data.rank()) in.contents.progression = {progression->base, strides};
+  if (axis == data.rank()) in.contents.progression = Progression{progression->base, strides};
 }
 
 Computation same_bytes_kernel(Node /*node*/, size_t /*output*/, const Ints& /*dims*/) {
@@ -72,8 +72,8 @@ void infer_transpose(Inference& in) {
   const auto perm = permutation_of(in.node);
   if (!perm || in.shape() == nullptr) return in.set_rank(perm ? std::ssize(*perm) : -1);
   in.set(permuted(*in.shape(), *perm));
-  if (const auto progression = in.node.input(0)->contents.progression) {
-    in.contents.progression = {progression->base, permuted(progression->strides, *perm)};
+  if (const auto& progression = in.node.input(0)->contents.progression) {
+    in.contents.progression = Progression{progression->base, permuted(progression->strides, *perm)};
   }
 }
 

@@ -44,6 +44,9 @@ bool Rewriter::can_emit(Op op, ElementType type) {
 }
 
 void Rewriter::begin(Node node, Rehearsal* rehearsal) {
+  // A rule computes one weight by way of a dozen constants, whose records would outweigh the model's.
+  for (const Value value : spent_constants_) model_.recycle(value);
+  spent_constants_.clear();
   rehearsal_ = rehearsal;
   anchor_ = node;
   first_new_value_ = model_.value_count();
@@ -57,6 +60,7 @@ void Rewriter::roll_back() {
     if (!node->erased) Model::erase_node(node);
   }
   std::ranges::for_each(new_constants_, discard);
+  std::ranges::copy(new_constants_, std::back_inserter(spent_constants_));
   begin(anchor_);
 }
 
@@ -81,8 +85,11 @@ Values Rewriter::emit_outputs(Op op, const Values& inputs, Attributes attributes
     output = constant(data);
     if (source.is_constant() && source.constant().count() == data.count()) output->name = source->name;
   }
-  if (std::ranges::none_of(outputs, [](Value output) { return static_cast<bool>(output.producer()); }))
+  if (std::ranges::none_of(outputs, [](Value output) { return static_cast<bool>(output.producer()); })) {
     Model::erase_node(node);
+    model_.recycle(node);
+    new_nodes_.pop_back();
+  }
   return outputs;
 }
 
@@ -174,6 +181,7 @@ void Rewriter::conclude(const Edit& edit) {
   for (const Value value : new_constants_) {
     if (value->stored && !value.is_used()) discard(value);
     if (value->stored) merge_constant(value);
+    if (!value->stored && !value.is_used()) spent_constants_.push_back(value);
   }
   for (const Node node : std::views::reverse(new_nodes_)) worklist_.push_front(node);
   new_nodes_.clear();

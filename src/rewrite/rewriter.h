@@ -111,6 +111,7 @@ class Rewriter {
   size_t first_new_value_ = 0;
   std::vector<Node> new_nodes_;
   Values new_constants_;
+  Values spent_constants_;  // Of the last rule, which may look at them until it returns.
   bool has_failed_ = false;
   Rehearsal* rehearsal_ = nullptr;
 };

@@ -101,9 +101,10 @@ Value ConstantTwins::find_or_add(Value initializer) {
   uint64_t key = hash_mix(initializer->stored.fingerprint(), initializer->graph.root()->id);
   // Tensors that agree in the sample are told apart by all their bytes, so many of them cost no more than each once.
   for (int level = 0; level < 2; ++level) {
-    Value& entry = constants_[key];
-    if (!entry || !entry->stored || entry == initializer) {
+    auto& [entry, id] = constants_[key];
+    if (!entry || entry->id != id || !entry->stored || entry == initializer) {
       entry = initializer;
+      id = initializer->id;
       break;
     }
     if (entry->stored == initializer->stored && entry->graph.root() == initializer->graph.root()) return entry;

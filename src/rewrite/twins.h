@@ -26,7 +26,11 @@ class ConstantTwins {
   Value find_or_add(Value initializer);
 
  private:
-  std::unordered_map<uint64_t, Value> constants_;
+  struct Entry {
+    Value value;
+    uint32_t id = 0;  // Tells a record that was recycled.
+  };
+  std::unordered_map<uint64_t, Entry> constants_;
 };
 
 }  // namespace onnxtrim

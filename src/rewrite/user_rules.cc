@@ -64,9 +64,9 @@ std::shared_ptr<const RewriteRules> rules_of(std::span<const std::string> functi
 
 void import_domains(Model& model, const Function& replacement) {
   for (const Node node : nodes_within(replacement.body)) {
-    if (std::ranges::count(model.opsets, node->domain, &OpsetImport::domain) > 0) continue;
-    const auto own = std::ranges::find(replacement.opsets, node->domain, &OpsetImport::domain);
-    model.opsets.push_back({node->domain, own != replacement.opsets.end() ? own->version : 1});
+    if (std::ranges::count(model.opsets, node->domain.str(), &OpsetImport::domain) > 0) continue;
+    const auto own = std::ranges::find(replacement.opsets, node->domain.str(), &OpsetImport::domain);
+    model.opsets.push_back({node->domain.str(), own != replacement.opsets.end() ? own->version : 1});
   }
 }
 

@@ -64,11 +64,18 @@ Tensor computed(const Tensor& tensor) { return tensor.recipe() != nullptr ? tens
 }  // namespace
 
 struct Tensor::Storage {
-  using Place = std::variant<Bytes, SourceRange, Recipe, std::vector<std::string>>;
-  explicit Storage(Place where, Encoding as = {}) : place(std::move(where)), encoding(std::move(as)) {}
+  struct Deferred {
+    Recipe recipe;
+    Encoding encoding;
+  };
+  using Place = std::variant<Bytes, SourceRange, std::unique_ptr<Deferred>, std::vector<std::string>>;
+  explicit Storage(Place where) : place(std::move(where)) {}
+  const Deferred* deferred() const {
+    const auto* found = std::get_if<std::unique_ptr<Deferred>>(&place);
+    return found != nullptr ? found->get() : nullptr;
+  }
 
   Place place;
-  Encoding encoding;
   mutable std::atomic<uint64_t> sampled = 0;
 };
 
@@ -81,10 +88,8 @@ Bytes Bytes::copy_of(std::span<const std::byte> bytes) {
 }
 
 Tensor::Tensor(ElementType type, Ints dims, std::shared_ptr<const Storage> storage)
-    : type_(type),
-      dims_(std::move(dims)),
-      count_(checked_element_count(dims_).value_or(0)),
-      storage_(std::move(storage)) {}
+    : header_(std::make_shared<const Header>(
+          Header{type, checked_element_count(dims).value_or(0), std::move(dims), std::move(storage)})) {}
 
 Tensor::Tensor(ElementType type, Ints dims, Bytes bytes)
     : Tensor(type, std::move(dims), std::make_shared<const Storage>(std::move(bytes))) {}
@@ -93,24 +98,33 @@ Tensor::Tensor(ElementType type, Ints dims, SourceRange range)
     : Tensor(type, std::move(dims), std::make_shared<const Storage>(std::move(range))) {}
 
 Tensor::Tensor(ElementType type, Ints dims, Recipe recipe, Encoding encoding)
-    : Tensor(type, std::move(dims), std::make_shared<const Storage>(std::move(recipe), std::move(encoding))) {}
+    : Tensor(type, std::move(dims),
+             std::make_shared<const Storage>(
+                 std::make_unique<Storage::Deferred>(Storage::Deferred{std::move(recipe), std::move(encoding)}))) {}
 
 Tensor::Tensor(Ints dims, std::vector<std::string> strings)
     : Tensor(ElementType::String, std::move(dims), std::make_shared<const Storage>(std::move(strings))) {}
 
+const Tensor::Storage& Tensor::storage() const { return *header_->storage; }
+
+const Ints& Tensor::dims() const {
+  static const Ints none;
+  return header_ ? header_->dims : none;
+}
+
 int64_t Tensor::byte_size() const {
-  if (const auto* bytes = std::get_if<Bytes>(&storage_->place)) return static_cast<int64_t>(bytes->size());
+  if (const auto* bytes = std::get_if<Bytes>(&storage().place)) return static_cast<int64_t>(bytes->size());
   if (const SourceRange* in_file = range()) return in_file->length;
-  if (recipe() != nullptr) return packed_size(type_, count_);
+  if (recipe() != nullptr) return packed_size(type(), count());
   int64_t size = 0;
   for (const std::string& text : strings()) size += std::ssize(text);
   return size;
 }
 
 Bytes Tensor::load() const {
-  if (const auto* bytes = std::get_if<Bytes>(&storage_->place)) return *bytes;
+  if (const auto* bytes = std::get_if<Bytes>(&storage().place)) return *bytes;
   if (const Recipe* deferred = recipe()) return deferred->make();
-  const auto& in_file = std::get<SourceRange>(storage_->place);
+  const auto& in_file = std::get<SourceRange>(storage().place);
   Bytes bytes(in_file.length);
   in_file.source->read(in_file.offset, bytes.fill());
   return bytes;
@@ -124,33 +138,41 @@ void Tensor::read(int64_t offset, std::span<std::byte> into) const {
   }
 }
 
-const std::vector<std::string>& Tensor::strings() const { return std::get<std::vector<std::string>>(storage_->place); }
-const SourceRange* Tensor::range() const { return std::get_if<SourceRange>(&storage_->place); }
-const Recipe* Tensor::recipe() const { return std::get_if<Recipe>(&storage_->place); }
-const Encoding* Tensor::encoding() const { return storage_->encoding.field != 0 ? &storage_->encoding : nullptr; }
+const std::vector<std::string>& Tensor::strings() const { return std::get<std::vector<std::string>>(storage().place); }
+const SourceRange* Tensor::range() const { return std::get_if<SourceRange>(&storage().place); }
+const Recipe* Tensor::recipe() const {
+  return storage().deferred() != nullptr ? &storage().deferred()->recipe : nullptr;
+}
+const Encoding* Tensor::encoding() const {
+  const auto* deferred = storage().deferred();
+  return deferred != nullptr && deferred->encoding.field != 0 ? &deferred->encoding : nullptr;
+}
 
-Tensor Tensor::with_dims(Ints dims) const { return {type_, std::move(dims), storage_}; }
-Tensor Tensor::loaded() const { return in_memory() ? *this : Tensor(type_, dims_, load()); }
+Tensor Tensor::with_dims(Ints dims) const {
+  return !*this || dims == this->dims() ? *this : Tensor(type(), std::move(dims), header_->storage);
+}
+Tensor Tensor::loaded() const { return in_memory() ? *this : Tensor(type(), dims(), load()); }
 
 uint64_t Tensor::fingerprint() const {
-  uint64_t hash = storage_->sampled.load(std::memory_order_relaxed);
+  uint64_t hash = storage().sampled.load(std::memory_order_relaxed);
   if (hash == 0) {
-    if (type_ == ElementType::String) {
+    if (type() == ElementType::String) {
       for (const std::string& text : strings()) hash = hash_bytes(std::as_bytes(std::span(text)), hash);
     } else {
       hash = recipe() != nullptr && recipe()->fingerprint != 0 ? recipe()->fingerprint : sample_hash(computed(*this));
     }
-    storage_->sampled.store(hash, std::memory_order_relaxed);
+    storage().sampled.store(hash, std::memory_order_relaxed);
   }
-  for (const int64_t dim : dims_) hash = hash_mix(hash, dim);
-  return hash_mix(hash, static_cast<uint64_t>(type_));
+  for (const int64_t dim : dims()) hash = hash_mix(hash, dim);
+  return hash_mix(hash, static_cast<uint64_t>(type()));
 }
 
 bool operator==(const Tensor& a, const Tensor& b) {
-  if (a.type_ != b.type_ || a.dims_ != b.dims_) return false;
-  if (a.storage_ == b.storage_) return true;
-  if (!a || !b || a.byte_size() != b.byte_size()) return false;
-  return a.type_ == ElementType::String ? a.strings() == b.strings() : same_bytes(computed(a), computed(b));
+  if (!a || !b) return !a == !b;
+  if (a.type() != b.type() || a.dims() != b.dims()) return false;
+  if (&a.storage() == &b.storage()) return true;
+  if (a.byte_size() != b.byte_size()) return false;
+  return a.type() == ElementType::String ? a.strings() == b.strings() : same_bytes(computed(a), computed(b));
 }
 
 }  // namespace onnxtrim

@@ -64,11 +64,11 @@ class Tensor {
   Tensor(ElementType type, Ints dims, Recipe recipe, Encoding encoding = {});
   Tensor(Ints dims, std::vector<std::string> strings);
 
-  explicit operator bool() const { return storage_ != nullptr; }
-  ElementType type() const { return type_; }
-  const Ints& dims() const { return dims_; }
-  int64_t rank() const { return std::ssize(dims_); }
-  int64_t count() const { return count_; }
+  explicit operator bool() const { return header_ != nullptr; }
+  ElementType type() const { return header_ ? header_->type : ElementType::Undefined; }
+  const Ints& dims() const;
+  int64_t rank() const { return header_ ? std::ssize(header_->dims) : 0; }
+  int64_t count() const { return header_ ? header_->count : 0; }
   int64_t byte_size() const;
 
   // Reads or computes the bytes, and does not keep them. Safe from several threads.
@@ -94,12 +94,16 @@ class Tensor {
 
  private:
   struct Storage;
+  struct Header {
+    ElementType type;
+    int64_t count;
+    Ints dims;
+    std::shared_ptr<const Storage> storage;
+  };
   Tensor(ElementType type, Ints dims, std::shared_ptr<const Storage> storage);
+  const Storage& storage() const;
 
-  ElementType type_ = ElementType::Undefined;
-  Ints dims_;
-  int64_t count_ = 0;
-  std::shared_ptr<const Storage> storage_;
+  std::shared_ptr<const Header> header_;
 };
 
 struct SparseTensor {

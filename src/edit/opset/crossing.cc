@@ -105,7 +105,7 @@ void Crossing::drop_attribute(std::string_view name) {
 
 void Crossing::become(Op op) {
   node->op = op;
-  node->op_type.clear();
+  node->op_type = "";
 }
 
 void Crossing::replace(const Values& by) {
