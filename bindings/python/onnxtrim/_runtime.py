@@ -21,12 +21,14 @@ Provider: TypeAlias = tuple[str, dict[str, str]]
 
 _CPU = "CPUExecutionProvider"
 _FATAL_ONLY = 4
+_NUMPY_TYPES = {number for name, number in ELEMENT_TYPES.items() if name != "bfloat16"}
 _NUMPY_TYPE_NAMES = {"float", "double", "string", *ELEMENT_TYPES} - {"bfloat16"}
 
 
-def _to_runtime(tensor: RawTensor) -> Any:
+def _to_runtime(tensor: RawTensor, prefers_numpy: bool) -> Any:
+    """An array also suits releases before 1.23, whose OrtValue does not tell its size."""
     element_type, dims, data, _ = tensor
-    if element_type == STRING:
+    if element_type == STRING or (prefers_numpy and element_type in _NUMPY_TYPES):
         return to_array(tensor)
     value = ort.OrtValue.ortvalue_from_shape_and_type(dims, element_type)
     if value.tensor_size_in_bytes() != len(data):
@@ -104,7 +106,7 @@ class Session:
     def end_profiling(self) -> Path:
         return Path(self._session.end_profiling())
 
-    def _feeds(self, inputs: list[tuple[str, RawTensor]]) -> dict[str, Any]:
+    def _feeds(self, inputs: list[tuple[str, RawTensor]], prefers_numpy: bool) -> dict[str, Any]:
         declared = self._session.get_inputs()
         sequences: dict[str, list[Any]] = {entry.name: [] for entry in declared if "seq(" in entry.type}
         feeds: dict[str, Any] = {
@@ -114,7 +116,7 @@ class Session:
             if name in sequences:
                 feeds.setdefault(name, sequences[name]).append(to_array(tensor))
             else:
-                feeds[name] = _to_runtime(tensor)
+                feeds[name] = _to_runtime(tensor, prefers_numpy)
         return feeds
 
     def run(self, inputs: list[tuple[str, RawTensor]]) -> list[list[RawTensor]]:
@@ -123,12 +125,12 @@ class Session:
         Returns a list for each output: a tensor alone, the elements of a sequence or optional, or a map's keys and
         values.
         """
-        feeds = self._feeds(inputs)
         options = ort.RunOptions()
         options.log_severity_level = _FATAL_ONLY
         # NumPy lacks types such as bfloat16, and an OrtValue does not give up a sequence's elements.
         types = [re.search(r"(\w+)\)*$", output.type) for output in self._session.get_outputs()]
         fits_numpy = all(name and name[1] in _NUMPY_TYPE_NAMES for name in types)
+        feeds = self._feeds(inputs, fits_numpy)
         run = self._session.run if fits_numpy else self._session.run_with_ort_values
         # Python handles Ctrl-C only in the main thread, and not while that is inside onnxruntime.
         worker = ThreadPoolExecutor(max_workers=1)
