@@ -53,6 +53,16 @@ T option(const nb::dict& settings, const char* name) {
   return value;
 }
 
+void read_edits(const nb::dict& settings, Options& options) {
+  options.new_inputs = option<std::vector<std::string>>(settings, "inputs");
+  options.new_outputs = option<std::vector<std::string>>(settings, "outputs");
+  for (const auto& [name, array] : option<std::map<std::string, nb::tuple>>(settings, "set_inputs"))
+    options.input_values.push_back({name, tensor_from_python(array)});
+  for (const auto& [from, to] : option<std::map<std::string, std::string>>(settings, "rename"))
+    options.renamings.push_back({from, to});
+  options.dynamic_batch = option<bool>(settings, "dynamic_batch");
+}
+
 // The settings have the names of simplify()'s parameters.
 Options read_options(const nb::dict& settings) {
   using Names = std::vector<std::string>;
@@ -81,6 +91,7 @@ Options read_options(const nb::dict& settings) {
   options.unused_outputs = option<Names>(settings, "unused_output");
   if (const auto opset = option<std::optional<std::string>>(settings, "target_opset_version"))
     options.target_opset = parse_opset(*opset);
+  read_edits(settings, options);
   options.inline_functions = option<bool>(settings, "inline_functions");
   options.save_as_external_data = option<bool>(settings, "save_as_external_data");
   if (const auto size = option<std::optional<std::string>>(settings, "external_data_threshold")) {

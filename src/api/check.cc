@@ -3,6 +3,7 @@
 #include "api/pipeline.h"
 #include "base/printable.h"
 #include "check/numeric_check.h"
+#include "edit/edits.h"
 #include "ir/writable.h"
 #include "onnx/other_formats.h"
 #include "onnx/reader.h"
@@ -22,6 +23,19 @@ Model load_edited(const ModelInput& input, const Options& options) {
   apply_edits(model, options);
   make_writable(model);
   return model;
+}
+
+EditLog edit_log(const ModelInput& input, const Options& options) {
+  if (!edits_interface(options)) return {};
+  Model model = read_model(input, options.should_cancel).model;
+  return apply_edits(model, options);
+}
+
+Options at_old_batch(Options options, const Rebatching& rebatching) {
+  options.dynamic_batch = false;
+  std::erase_if(options.renamings, [&](const Renaming& renaming) { return renaming.from == rebatching.dim_name; });
+  options.input_shapes.insert(options.input_shapes.end(), rebatching.undo.begin(), rebatching.undo.end());
+  return options;
 }
 
 int64_t count_changes(const PipelineLog& log) {
@@ -95,11 +109,17 @@ class Bisection {
 
 CheckReport check_result(const ModelInput& input, const Model& result, const Options& options,
                          const CheckOptions& check) {
-  const bool is_edited = !options.input_shapes.empty() || !options.unused_outputs.empty();
-  NumericCheck numeric(
-      {[&] { return load_edited(input, options); }, is_edited ? std::filesystem::path() : binary_file(input)}, check,
-      options.executor, options.should_cancel);
+  const EditLog edits = edit_log(input, options);
+  Original original{[&] { return load_edited(input, options); },
+                    edits_interface(options) ? std::filesystem::path() : binary_file(input), edits.rebatching};
+  original.load_at_old_batch = [&] { return load_edited(input, at_old_batch(options, *edits.rebatching)); };
+  NumericCheck numeric(std::move(original), check, options.executor, options.should_cancel);
   CheckReport report = numeric.check(result);
+  if (edits.changes_extents) {
+    report.notes.emplace_back(
+        "The original does not run at the new size, so the check starts from the re-derived sizes and cannot test "
+        "them.");
+  }
   if (report.verdict != Verdict::Failed) return report;
   Bisection(input, options, numeric).explain(report);
   if (options.trust_dim_names)

@@ -76,6 +76,20 @@ DimValue parse_dim_value(std::string_view text) {
   return {std::string(text.substr(0, equals)), *size};
 }
 
+InputValue parse_input_value(std::string_view text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos || equals == 0)
+    fail(ErrorKind::InvalidOption, "'{}' is not an input and its value, such as sr=16000 or mask=mask.npy", text);
+  return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
+}
+
+Renaming parse_renaming(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos || equals == 0)
+    fail(ErrorKind::InvalidOption, "'{}' is not an old and a new name, such as input.1=image", text);
+  return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
+}
+
 ValueInfo parse_value_info(std::string_view text) {
   if (text == "none") return ValueInfo::None;
   if (text == "numeric") return ValueInfo::Numeric;

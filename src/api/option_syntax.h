@@ -16,6 +16,10 @@ int64_t parse_size(std::string_view text);
 InputShape parse_input_shape(std::string_view text);
 // "batch=1".
 DimValue parse_dim_value(std::string_view text);
+// "sr=16000".
+InputValue parse_input_value(std::string_view text);
+// "old=new".
+Renaming parse_renaming(std::string_view text);
 // "none", "numeric" or "symbolic".
 ValueInfo parse_value_info(std::string_view text);
 // "random", "ones", "zeros" or "arange".

@@ -8,6 +8,7 @@
 #include "api/custom_rewriter.h"
 #include "api/reporter.h"
 #include "base/stage.h"
+#include "edit/edits.h"
 #include "edit/functions.h"
 #include "edit/interface.h"
 #include "edit/opset/conversion.h"
@@ -19,7 +20,7 @@
 
 namespace onnxtrim {
 
-std::vector<std::string> apply_edits(Model& model, const Options& options) {
+EditLog apply_edits(Model& model, const Options& options) {
   std::vector<std::string> notes;
   const bool keeps_listed =
       !options.initializers_as_constants && options.listed_initializers == ListedInitializers::Auto;
@@ -32,10 +33,9 @@ std::vector<std::string> apply_edits(Model& model, const Options& options) {
   }
   if (options.inline_functions) inline_functions(model, options.should_cancel);
   if (!options.initializers_as_constants) freeze_initializers(model);
-  pin_named_dims(model, options.dim_values);
-  pin_input_shapes(model, options.input_shapes);
-  drop_outputs(model, options.unused_outputs);
-  return notes;
+  EditLog log = edit_interface(model, options);
+  log.notes.insert(log.notes.begin(), notes.begin(), notes.end());
+  return log;
 }
 
 namespace {
@@ -52,7 +52,7 @@ class Pipeline {
 
   PipelineLog run() {
     const bool lists_its_weights = looks_like_listed_weights(model_);
-    log_.notes = apply_edits(model_, options_);
+    log_.notes = apply_edits(model_, options_).notes;
     if (const auto target = prepare_opset_conversion(model_, options_)) convert_to(*target);
     RewriterTurns turns(options_);
     while (true) {

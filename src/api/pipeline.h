@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/checked.h"
+#include "edit/resizing.h"
 #include "ir/model.h"
 #include "onnxtrim/options.h"
 #include "rewrite/driver.h"
@@ -20,8 +21,8 @@ struct PipelineLog {
   Change change_at_limit;
 };
 
-// The changes to inputs and outputs that the options ask for. Returns notes for the user.
-std::vector<std::string> apply_edits(Model& model, const Options& options);
+// The changes to inputs and outputs that the options ask for.
+EditLog apply_edits(Model& model, const Options& options);
 
 // Everything between reading and writing. It leaves the model writable.
 PipelineLog run_pipeline(Model& model, const Options& options, int64_t most_changes = kInt64Max,

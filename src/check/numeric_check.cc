@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "base/missing_runtime.h"
 #include "base/printable.h"
 #include "check/feeds.h"
 #include "check/host_tensor.h"
+#include "check/single_samples.h"
 #include "ir/writable.h"
 #include "tensor/numbers.h"
 
@@ -133,10 +135,13 @@ CheckReport NumericCheck::check(const Model& model, const std::filesystem::path&
   }
   try {
     record_original(model);
+    if (original_.rebatching) expect_what_samples_get_alone();
   } catch (const Refusal& refusal) {
     return ended(report, Verdict::Undecided, fmt::format("the original does not run: {}", refusal.what()));
   }
   for (const Trial& trial : trials_) report.runs.push_back(describe(trial.feeds));
+  if (original_.rebatching)
+    report.notes.push_back(fmt::format("The original ran in batches of {}.", original_.rebatching->old_batch));
   for (const std::string& name : output_names_) {
     if (std::ranges::all_of(trials_, [&](const Trial& trial) { return is_blank(trial.expected.at(name)); })) {
       report.notes.push_back(printable(fmt::format(
@@ -181,6 +186,13 @@ void NumericCheck::record_original(const Model& other) {
   trials_ = find_trials(original_.load, *runner, other, options_, should_cancel_);
 }
 
+void NumericCheck::expect_what_samples_get_alone() {
+  const Model model = original_.load_at_old_batch();
+  Runner runner(model, {}, *executor_, should_cancel_);
+  for (Trial& trial : trials_)
+    batched_.push_back(std::exchange(trial.expected, run_in_parts(runner, trial.feeds, *original_.rebatching, model)));
+}
+
 Difference NumericCheck::compare_output(const std::string& name, const Trial& trial, const Outputs& found) const {
   Tolerance tolerance = tolerance_;
   if (const auto noise = noise_.find(name); noise != noise_.end() && !noise->second.drowns_output)
@@ -210,13 +222,13 @@ void NumericCheck::measure_noise() {
   nudge_weights(model);
   try {
     Runner runner(model, {}, *executor_, should_cancel_);
-    for (const Trial& trial : trials_) {
-      Feeds feeds = trial.feeds;
+    for (size_t run = 0; run < trials_.size(); ++run) {
+      Feeds feeds = trials_[run].feeds;
       uint32_t seed = 0;
       for (auto& [name, tensor] : feeds)
         nudge(std::as_writable_bytes(std::span(tensor.bytes)), static_cast<ElementType>(tensor.element_type), ++seed);
       for (const auto& [name, tensors] : runner.run(feeds)) {
-        const std::vector<HostTensor>& expected = trial.expected.at(name);
+        const std::vector<HostTensor>& expected = (batched_.empty() ? trials_[run].expected : batched_[run]).at(name);
         Noise& noise = noise_[name];
         noise.largest = std::max(noise.largest,
                                  compare(expected, tensors, {.relative = tolerance_.relative / kNoiseMargin}).excess);

@@ -8,12 +8,16 @@
 
 #include "check/comparison.h"
 #include "check/trials.h"
+#include "edit/resizing.h"
 
 namespace onnxtrim {
 
 struct Original {
   LoadModel load;
   std::filesystem::path file;  // Unless empty, it holds the same model.
+  // Where that model's batch was changed, the samples are to get what they get at the old one.
+  std::optional<Rebatching> rebatching;
+  LoadModel load_at_old_batch;
 };
 
 // Holds other models against one original, with only one of them in the runtime at a time.
@@ -33,6 +37,7 @@ class NumericCheck {
     std::string text;
   };
   void record_original(const Model& other);
+  void expect_what_samples_get_alone();
   std::vector<Mismatch> mismatches(const std::vector<Outputs>& found, CheckReport& report) const;
   Difference compare_output(const std::string& name, const Trial& trial, const Outputs& found) const;
   void measure_noise();
@@ -51,6 +56,7 @@ class NumericCheck {
   std::vector<std::string> output_names_;
   Tolerance tolerance_;
   std::vector<Trial> trials_;
+  std::vector<Outputs> batched_;  // By trial: what `original_.load` gives, if something else is expected.
   std::map<std::string, Noise> noise_;
   size_t failed_trial_ = 0;
 };

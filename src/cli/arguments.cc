@@ -165,6 +165,9 @@ class SimplifyParser final : public Parser {
     words("--value-info", "KIND", 1, 1, "Shapes to store: none, numeric (default) or symbolic",
           [this](const Words& kind) { options_.value_info = parse_value_info(kind.back()); });
 
+    start_group("Edits");
+    add_edit_flags(options_);
+
     start_group("Result");
     words("--unused-output", "NAME...", 1, kAnyNumber, "Drop these outputs, and what only they need",
           [this](const Words& names) { options_.unused_outputs = names; });

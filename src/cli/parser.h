@@ -55,6 +55,7 @@ class Parser {
 
   // Those that several commands have.
   void add_size_flags(Options& options);
+  void add_edit_flags(Options& options);
   void add_runs_operand(std::string help, CheckRequest& check);
   void add_check_flags(CheckRequest& check);
 

@@ -22,6 +22,10 @@ PreparedJob::PreparedJob(Job job, Host& host, Extensions extensions)
   apply_environment(job_.options);
   extensions_.operators = host.custom_operators(job_.extensions.imports_schemas);
   std::ranges::transform(job_.extensions.rule_files, std::back_inserter(extensions_.rules), read_rewrite_rules);
+  for (auto& [name, value] : job_.options.input_values) {
+    if (const auto* text = std::get_if<std::string>(&value); text != nullptr && text->ends_with(".npy"))
+      value = read_npy(*text);
+  }
   job_.options.extensions = &extensions_;
   job_.options.profiler = profiling_.profiler();
   job_.check.runtime.traces = profiling_.runtime_traces();

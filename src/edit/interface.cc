@@ -13,8 +13,6 @@ namespace {
 
 constexpr std::string_view kOptionalInputsKey = "onnxtrim.listed_initializers";
 
-bool has_default(Value input) { return input->stored || input->stored_sparse; }
-
 template <class Range>
 std::string listed(Range&& names) {
   constexpr int kMostShown = 12;
@@ -25,22 +23,6 @@ std::string listed(Range&& names) {
     text += fmt::format("{}'{}'", count > 1 ? ", " : "", name);
   }
   return count > 0 ? text : "none";
-}
-
-// What the file says about values behind unknown operators was true for the old sizes.
-void forget_declared_sizes(const Model& model) {
-  const auto forget = [](Declaration& declared) {
-    if (!declared.dims) return;
-    for (DeclaredDim& dim : *declared.dims) dim.size = -1;
-  };
-  for (const Graph graph : graphs_within(model.graph)) {
-    for (GraphOutput& output : graph->output_info) forget(output.declared);
-    for (const Node node : graph.nodes()) {
-      for (const Value output : node.outputs()) {
-        if (output && output->declared) forget(*output->declared);
-      }
-    }
-  }
 }
 
 void require_valid_size(int64_t size) {
@@ -95,26 +77,29 @@ void freeze_initializers(Model& model) {
   }
 }
 
-void pin_input_shapes(Model& model, const std::vector<InputShape>& shapes) {
-  bool changes_a_number = false;
-  for (const auto& [name, sizes] : shapes) {
-    const Value input = find_input(model, name);
-    if (!input->declared || input->declared->kind != TypeKind::Tensor)
-      fail(ErrorKind::InvalidOption, "input '{}' is not a tensor", input->name);
-    std::optional<std::vector<DeclaredDim>>& dims = input->declared->dims;
-    if (!dims) dims.emplace(sizes.size());
-    if (dims->size() != sizes.size()) {
-      fail(ErrorKind::InvalidOption, "input '{}' has {} dims, but the shape given for it has {}", input->name,
-           dims->size(), sizes.size());
-    }
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if (sizes[axis] <= 0) continue;
-      require_valid_size(sizes[axis]);
-      changes_a_number |= (*dims)[axis].size >= 0 && (*dims)[axis].size != sizes[axis];
-      (*dims)[axis] = {sizes[axis]};
+std::vector<DimChange> pin_input_shape(Model& model, const InputShape& shape) {
+  const Value input = find_input(model, shape.name);
+  if (!input->declared || input->declared->kind != TypeKind::Tensor)
+    fail(ErrorKind::InvalidOption, "input '{}' is not a tensor", input->name);
+  std::optional<std::vector<DeclaredDim>>& dims = input->declared->dims;
+  if (!dims) dims.emplace(shape.dims.size());
+  if (dims->size() != shape.dims.size()) {
+    fail(ErrorKind::InvalidOption, "input '{}' has {} dims, but the shape given for it has {}", input->name,
+         dims->size(), shape.dims.size());
+  }
+  std::vector<DimChange> changes;
+  for (int64_t axis = 0; axis < std::ssize(*dims); ++axis) {
+    const int64_t from = (*dims)[axis].size, to = shape.dims[axis];
+    if (to <= 0) continue;
+    require_valid_size(to);
+    // Some exporters write 0 for a dynamic dim.
+    if (from > 0) {
+      changes.push_back({input, axis, from, to});
+    } else {
+      (*dims)[axis] = {to};
     }
   }
-  if (changes_a_number) forget_declared_sizes(model);
+  return changes;
 }
 
 void pin_named_dims(Model& model, const std::vector<DimValue>& values) {

@@ -9,6 +9,7 @@
 // Changes to a model's inputs and outputs, made before it is simplified. Each throws for a name that it lacks.
 namespace onnxtrim {
 
+inline bool has_default(Value input) { return input->stored || input->stored_sparse; }
 // Whether the inputs with an initializer are weights, as opposed to optional inputs.
 bool looks_like_listed_weights(const Model& model);
 // An empty name stands for the only input that has no default.
@@ -21,7 +22,14 @@ void record_optional_inputs(Model& model);
 // No initializer counts as a constant from here on.
 void freeze_initializers(Model& model);
 
-void pin_input_shapes(Model& model, const std::vector<InputShape>& shapes);
+// A dim of an input that was fixed, and the size that it should get.
+struct DimChange {
+  Value input;
+  int64_t axis = 0, from = 0, to = 0;
+};
+
+// Fixes the input's dynamic dims. Those that are fixed already stay, and are returned.
+std::vector<DimChange> pin_input_shape(Model& model, const InputShape& shape);
 void pin_named_dims(Model& model, const std::vector<DimValue>& values);
 void drop_outputs(Model& model, const std::vector<std::string>& names);
 

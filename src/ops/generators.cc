@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/contents.h"
+#include "ops/measured_axes.h"
 #include "ops/operator.h"
 #include "tensor/movement.h"
 #include "tensor/numbers.h"
@@ -109,9 +110,7 @@ Computation range_kernel(Node node, size_t /*output*/, const Ints& dims) {
 void infer_shape(Inference& in) {
   const int64_t rank = in.node.input(0).rank();
   if (rank < 0) return in.set_rank(1, ElementType::Int64);
-  const auto clamped = [rank](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
-  const int64_t start = clamped(in.node.int_attribute("start", 0));
-  const int64_t end = std::max(start, clamped(in.node.int_attribute("end", rank)));
+  const auto [start, end] = measured_axes(in.node);
   in.set(Shape{end - start}, ElementType::Int64);
   for (const Dim dim : in.contents.elements.emplace(in.shape()->begin() + start, in.shape()->begin() + end)) {
     in.require_at_least(dim, 0);

@@ -11,6 +11,7 @@ import onnx
 
 from onnxtrim import _core
 from onnxtrim._arguments import Model, Path, Shapes, shapes_by_name
+from onnxtrim._arrays import from_array
 from onnxtrim._check import CheckReport, InputFill, check_settings
 from onnxtrim._errors import CheckError, InvalidOptionError
 from onnxtrim._extensions import Rewriter, RewriteRules, extension_settings
@@ -110,6 +111,11 @@ def simplify_with_report(
     trust_dim_names: bool = False,
     value_info: Literal["none", "numeric", "symbolic"] = "numeric",
     set_dims: Mapping[str, int] | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    set_inputs: Mapping[str, object] | None = None,
+    rename: Mapping[str, str] | None = None,
+    dynamic_batch: bool = False,
     data_folder: Path | None = None,
     output_path: Path | None = None,
     save_as_external_data: bool = False,
@@ -159,6 +165,11 @@ def simplify_with_report(
         trust_dim_names: Takes input dims with one name to be equal.
         value_info: What the result says about the shapes of its inner values.
         set_dims: Sizes by dim name, for all inputs.
+        inputs: Tensors at which the model should start.
+        outputs: Tensors at which it should end.
+        set_inputs: Numbers or arrays by input name. Those inputs become constants.
+        rename: New names by old name, for inputs, outputs and dims. All other options go by the old names.
+        dynamic_batch: Lets a fixed batch have any size.
         data_folder: Where the external data of a ModelProto or bytes lies.
         output_path: Writes the result there. The model that is returned refers to its weights as external data,
             which may lie in that very file, so do not save it over that. Up to 16 MiB, the file is returned as it is.
@@ -200,6 +211,11 @@ def simplify_with_report(
         "overwrite_input_shapes": shapes_by_name(overwrite_input_shapes),
         "set_dims": dict(set_dims or {}),
         "unused_output": _names(unused_output),
+        "inputs": _names(inputs),
+        "outputs": _names(outputs),
+        "set_inputs": {name: from_array(value) for name, value in (set_inputs or {}).items()},
+        "rename": dict(rename or {}),
+        "dynamic_batch": bool(dynamic_batch),
         "inline_functions": bool(inline_functions),
         "target_opset_version": None if target_opset_version is None else str(target_opset_version),
         "save_as_external_data": bool(save_as_external_data),

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/model.h"
+#include "onnxtrim/options.h"
+
+// Cutting the main graph at any of its values. Each throws for a name that it lacks.
+namespace onnxtrim {
+
+// `new_outputs` become the only outputs.
+void cut_outputs(Model& model, const Options& options);
+// `new_inputs` become the first inputs, and those that nothing needs go. Returns the old ones that are still needed.
+std::vector<std::string> cut_inputs(Model& model, const Options& options);
+
+// Of the main graph.
+void erase_unneeded_nodes(Model& model);
+
+}  // namespace onnxtrim

@@ -1,0 +1,50 @@
+#include "edit/edits.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "edit/cut.h"
+#include "edit/input_value.h"
+#include "edit/renaming.h"
+
+namespace onnxtrim {
+
+EditLog edit_interface(Model& model, const Options& options) {
+  std::vector<DimChange> changes;
+  // What is said about the old inputs comes before the cut, since the types of the new ones follow from it.
+  const auto fix_inputs = [&](bool are_new) {
+    const auto is_due = [&](const std::string& name) {
+      const bool is_new = name.empty() ? !options.new_inputs.empty() : std::ranges::count(options.new_inputs, name) > 0;
+      return is_new == are_new;
+    };
+    for (const InputShape& shape : options.input_shapes) {
+      if (is_due(shape.name)) std::ranges::copy(pin_input_shape(model, shape), std::back_inserter(changes));
+    }
+    for (const InputValue& value : options.input_values) {
+      if (is_due(value.name)) set_input_value(model, value);
+    }
+  };
+  pin_named_dims(model, options.dim_values);
+  fix_inputs(false);
+  if (!options.new_outputs.empty()) cut_outputs(model, options);
+  drop_outputs(model, options.unused_outputs);
+  const bool cuts = !options.new_inputs.empty() || !options.new_outputs.empty();
+  const std::vector<std::string> also_needed = cuts ? cut_inputs(model, options) : std::vector<std::string>();
+  fix_inputs(true);
+
+  EditLog log = resize_inputs(model, std::move(changes), options);
+  if (!also_needed.empty())
+    log.notes.push_back(fmt::format("The outputs also need '{}', which stayed.", fmt::join(also_needed, "', '")));
+  apply_renamings(model, options.renamings);
+  return log;
+}
+
+bool edits_interface(const Options& options) {
+  return !options.input_shapes.empty() || !options.unused_outputs.empty() || !options.new_inputs.empty() ||
+         !options.new_outputs.empty() || !options.input_values.empty() || !options.renamings.empty() ||
+         options.dynamic_batch;
+}
+
+}  // namespace onnxtrim

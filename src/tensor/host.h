@@ -1,0 +1,13 @@
+#pragma once
+
+#include "onnxtrim/executor.h"
+#include "tensor/tensor.h"
+
+// Between our tensors and those of the public interface.
+namespace onnxtrim {
+
+HostTensor to_host(const Tensor& tensor);
+// Null if the contents do not fit the dims.
+Tensor from_host(const HostTensor& tensor);
+
+}  // namespace onnxtrim
