@@ -76,7 +76,7 @@ void declare_inner(Value value, ValueInfo style, const Callees& callees) {
   if (rest.empty() && (style == ValueInfo::None || !is_typed)) return value->declared.reset();
   Declaration& declared = value->declared.emplace(Declaration{type.kind, type.element, {}, std::move(rest)});
   if (!type.shape || type.kind != TypeKind::Tensor) return;
-  declared.dims.emplace();
+  declared.dims.emplace().reserve(type.shape->size());
   for (const Dim dim : *type.shape) declared.dims->push_back(declared_dim(dim, style));
 }
 

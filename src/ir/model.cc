@@ -65,6 +65,7 @@ void release(Node node) {
 void collect_nodes(Graph graph, std::vector<Node>& nodes) {
   for (Node node = graph->first; node != graph->results; node = node->next) {
     nodes.push_back(node);
+    if (!graph->may_nest) continue;
     for (const Graph subgraph : node.subgraphs()) collect_nodes(subgraph, nodes);
   }
 }
@@ -184,6 +185,7 @@ Graph Model::add_root_graph(int opset) {
 
 Graph Model::add_subgraph(Node owner) {
   const Graph added = add_root_graph(owner.opset());
+  owner->graph->may_nest = true;
   added->owner = owner;
   added->depth = owner->graph->depth + 1;
   return added;
@@ -254,6 +256,7 @@ void Model::move_node(Node node, Node before) {
     if (output) output->graph = node->graph;
   }
   for (const Graph subgraph : node.subgraphs()) {
+    node->graph->may_nest = true;
     if (subgraph->depth == node->graph->depth + 1) continue;
     for (const Graph nested : graphs_within(subgraph)) nested->depth = nested.parent()->depth + 1;
   }
@@ -298,6 +301,7 @@ bool encloses(Graph outer, Graph inner) {
 std::vector<Graph> graphs_within(Graph graph) {
   std::vector<Graph> graphs = {graph};
   for (size_t visited = 0; visited < graphs.size(); ++visited) {
+    if (!graphs[visited]->may_nest) continue;
     for (Node node = graphs[visited]->first; node; node = node->next) {
       for (const Graph subgraph : node.subgraphs()) graphs.push_back(subgraph);
     }

@@ -178,6 +178,7 @@ struct GraphRecord {
   uint32_t id = 0;
   int depth = 0;
   int opset = 0;
+  bool may_nest = false;  // False spares looking through its nodes for subgraphs.
   Node owner;
   std::string name;
   std::string rest;  // Serialized fields that we only carry.

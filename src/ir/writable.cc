@@ -7,29 +7,32 @@
 #include <unordered_set>
 #include <utility>
 
+#include "ir/name_index.h"
+
 namespace onnxtrim {
 namespace {
 
 constexpr int64_t kLargestCopiedConstant = 4096;
 
 // Hands out each name once. Wanted names are claimed first, so that a made-up one never takes their place.
+template <class Named>
 class Names {
  public:
-  explicit Names(size_t expected) { taken_.reserve(expected); }
+  explicit Names(size_t expected) : taken_(expected) {}
 
-  // The string must stay where it is.
-  bool claim(const std::string& name) { return !name.empty() && taken_.insert(name).second; }
+  bool claim(Named named) { return !named->name.empty() && taken_.add(named); }
 
-  void invent(std::string& name, std::string_view fallback) {
+  void invent(Named named, std::string_view fallback) {
+    std::string& name = named->name;
     const std::string stem = name.empty() ? std::string(fallback) : name;
     int64_t& counter = counters_[stem];
     do {
       name = fmt::format("{}_{}", stem, counter++);
-    } while (!claim(name));
+    } while (!claim(named));
   }
 
  private:
-  std::unordered_set<std::string_view> taken_;
+  NameIndex<Named> taken_;
   std::unordered_map<std::string, int64_t> counters_;
 };
 
@@ -96,16 +99,16 @@ void name_values(const std::vector<Graph>& graphs) {
   }
   std::erase(values, Value());
 
-  Names names(values.size());
+  Names<Value> names(values.size());
   std::vector<bool> seen;
   std::vector<Value> unnamed;
   for (const Value value : values) {
     if (seen.size() <= value->id) seen.resize(2 * size_t{value->id} + 1);
-    if (!seen[value->id] && !names.claim(value->name)) unnamed.push_back(value);
+    if (!seen[value->id] && !names.claim(value)) unnamed.push_back(value);
     seen[value->id] = true;
   }
   for (const Value value : unnamed) {
-    names.invent(value->name, value->producer ? fmt::format("{}_output", value->producer.op_type()) : "constant");
+    names.invent(value, value->producer ? fmt::format("{}_output", value->producer.op_type()) : "constant");
   }
   for (const Graph graph : graphs) {
     for (size_t slot = 0; slot < graph.outputs().size(); ++slot)
@@ -115,10 +118,10 @@ void name_values(const std::vector<Graph>& graphs) {
 
 void name_nodes(Graph root) {
   std::vector<Node> nodes = nodes_within(root);
-  Names names(nodes.size());
+  Names<Node> names(nodes.size());
   std::vector<Node> unnamed;
-  std::ranges::copy_if(nodes, std::back_inserter(unnamed), [&](Node node) { return !names.claim(node->name); });
-  for (const Node node : unnamed) names.invent(node->name, node.op_type());
+  std::ranges::copy_if(nodes, std::back_inserter(unnamed), [&](Node node) { return !names.claim(node); });
+  for (const Node node : unnamed) names.invent(node, node.op_type());
 }
 
 }  // namespace

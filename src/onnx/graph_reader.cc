@@ -71,20 +71,19 @@ Graph GraphReader::add_root() {
 
 void GraphReader::open_scope(Graph graph, size_t names) {
   if (graph->depth > kDeepestGraph) fail(ErrorKind::InvalidModel, "graphs are nested more than {} deep", kDeepestGraph);
-  scopes_.push_back({.graph = graph});
-  scopes_.back().values.reserve(names);
+  scopes_.push_back({.graph = graph, .values = NameIndex<Value>(names)});
 }
 
 void GraphReader::define(Value value) {
   if (value->name.empty()) fail(ErrorKind::InvalidModel, "an input or initializer has no name");
-  if (!scopes_.back().values.emplace(value->name, value).second) {
+  if (!scopes_.back().values.add(value)) {
     fail(ErrorKind::InvalidModel, "the name '{}' is defined twice", value->name);
   }
 }
 
-Value GraphReader::find(std::string_view name) const {
-  for (const Scope& scope : std::views::reverse(scopes_)) {
-    if (const auto found = scope.values.find(name); found != scope.values.end()) return found->second;
+Value GraphReader::find(std::string_view name) {
+  for (Scope& scope : std::views::reverse(scopes_)) {
+    if (const Value found = scope.values.find(name)) return found;
   }
   return {};
 }
@@ -180,11 +179,10 @@ void GraphReader::read_function(proto::FunctionProto& from, Function& function) 
 }
 
 Value GraphReader::add_initializer(proto::TensorProto& named) {
-  const Scope& scope = scopes_.back();
-  const auto listed = scope.values.find(named.name());
-  Value value;
-  if (listed != scope.values.end() && !listed->second->stored && !listed->second->stored_sparse) {
-    value = scope.graph->initializers.emplace_back(listed->second);
+  Scope& scope = scopes_.back();
+  Value value = scope.values.find(named.name());
+  if (value && !value->stored && !value->stored_sparse) {
+    scope.graph->initializers.push_back(value);
   } else {
     value = model_.add_initializer(scope.graph, named.name(), {});
     define(value);
@@ -202,10 +200,9 @@ void GraphReader::add_output(const std::string& name, Declaration declared) {
 
 // Entries for names that are gone, or that belong to an outer graph, say nothing that we need.
 void GraphReader::read_value_info(ValueInfos& infos, const SerializedList& more) {
-  const auto& values = scopes_.back().values;
   for_each(infos, more, [&](const proto::ValueInfoProto& info) {
-    const auto found = values.find(info.name());
-    if (found != values.end() && !found->second->declared) found->second->declared = read_declaration(info);
+    const Value found = scopes_.back().values.find(info.name());
+    if (found && !found->declared) found->declared = read_declaration(info);
   });
 }
 

@@ -5,12 +5,12 @@
 #include <string>
 #include <string_view>
 #include <tuple>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "base/cancellation.h"
 #include "ir/model.h"
+#include "ir/name_index.h"
 #include "onnx/proto.h"
 #include "onnx/skeleton.h"
 #include "onnx/tensor_reader.h"
@@ -43,7 +43,7 @@ class GraphReader {
   // A graph that is being read.
   struct Scope {
     Graph graph;
-    std::unordered_map<std::string_view, Value> values;
+    NameIndex<Value> values;
     Node current;
     bool in_order = true;
     std::vector<std::pair<Node, Node>> captures;  // A node, and the producer of a value that its subgraphs read.
@@ -51,7 +51,7 @@ class GraphReader {
 
   void open_scope(Graph graph, size_t names);
   void define(Value value);
-  Value find(std::string_view name) const;
+  Value find(std::string_view name);
   Value use(std::string_view name);
   uint32_t pin(Value value);
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "base/fail.h"
 #include "ir/describe.h"
+#include "ir/name_index.h"
 #include "ir/writable.h"
 #include "onnx/encoder.h"
 #include "onnx/schema_registry.h"
@@ -55,13 +55,13 @@ class Checker {
       if (!excused.contains(name)) return fmt::format("a {} node breaks its schema", name);
     }
     for (const Graph root : model_.roots()) {
-      std::unordered_set<std::string_view> names;
+      NameIndex<Value> names;
       for (const Graph graph : graphs_within(root)) {
-        for (const Value input : graph->inputs) names.insert(input->name);
-        for (const Value initializer : graph->initializers) names.insert(initializer->name);
+        for (const Value input : graph->inputs) names.add(input);
+        for (const Value initializer : graph->initializers) names.add(initializer);
         for (Node node = graph->first; node; node = node->next) {
           const auto is_missing = [&](Value input) { return input && !is_available(input, node); };
-          const auto is_taken = [&](Value output) { return output && !names.insert(output->name).second; };
+          const auto is_taken = [&](Value output) { return output && !names.add(output); };
           if (std::ranges::any_of(node.inputs(), is_missing))
             return fmt::format("{} reads a value that is not yet defined", describe(node));
           if (std::ranges::any_of(node.outputs(), is_taken))

@@ -114,12 +114,13 @@ void Driver::run_round(bool is_first) {
       if (!node->erased) apply_user_rules(node);
     }
   }
+  int64_t changes_at_rebuild = -1;
   for (int sweeps = 0; sweeps < kMostSweeps; ++sweeps) {
     const int64_t changes = changes_;
     if (sweeps == 0) tidy_initializers();
     sweep();
-    for (const Graph root : model_.roots()) {
-      if (is_enabled(kRebuild))
+    if (is_enabled(kRebuild) && std::exchange(changes_at_rebuild, changes_) != changes_) {
+      for (const Graph root : model_.roots())
         attempt(kSteps[kRebuild], root->results, [&](Rewriter& rw) { return rebuild_shape_arithmetic(rw, root); });
     }
     drain();

@@ -81,19 +81,19 @@ bool same_operation(Node a, Node b) {
 Node NodeTwins::find_or_add(Node node) {
   // Thousands of Ifs may each hold the same node, out of each other's reach, so every graph has its own keys.
   const uint64_t hash = hash_of(node);
-  bool is_listed = false;
+  const auto is_twin = [&](Node other) {
+    return other != node && !other->erased && same_inputs(node, other) && same_outputs(node, other) &&
+           same_operation(node, other) && is_within_reach(other, node);
+  };
   for (Graph graph = node->graph; graph; graph = graph.parent()) {
-    for (auto [entry, end] = nodes_.equal_range(hash_mix(hash, graph->id)); entry != end;) {
-      const Node other = entry->second;
-      entry = other->erased ? nodes_.erase(entry) : std::next(entry);
-      is_listed |= other == node;
-      if (other != node && !other->erased && same_inputs(node, other) && same_outputs(node, other) &&
-          same_operation(node, other) && is_within_reach(other, node)) {
-        return other;
-      }
-    }
+    if (const Node* twin = nodes_.find(hash_mix(hash, graph->id), is_twin)) return *twin;
   }
-  if (!is_listed) nodes_.emplace(hash_mix(hash, node->graph->id), node);
+  const uint64_t key = hash_mix(hash, node->graph->id);
+  if (Node* entry = nodes_.find(key, [&](Node other) { return other == node || other->erased; })) {
+    *entry = node;
+  } else {
+    nodes_.add(key, node);
+  }
   return {};
 }
 

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/hash_index.h"
 #include "ir/model.h"
 
 namespace onnxtrim {
@@ -16,7 +17,7 @@ class NodeTwins {
   Node find_or_add(Node node);
 
  private:
-  std::unordered_multimap<uint64_t, Node> nodes_;
+  HashIndex<Node> nodes_;
 };
 
 // Finds initializers with the same data.
