@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <new>
 #include <variant>
 
 #include "base/checked.h"
@@ -24,10 +23,13 @@ std::shared_ptr<uint64_t[]> allocate(size_t size) {
 #ifdef __linux__
   constexpr size_t kHugePage = size_t{2} << 20U;
   if (size >= kHugePage) {
-    size = (size + kHugePage - 1) / kHugePage * kHugePage;
-    void* memory = ::operator new(size, std::align_val_t{kHugePage});
-    ::madvise(memory, size, MADV_HUGEPAGE);
-    return {static_cast<uint64_t*>(memory), [](void* words) { ::operator delete(words, std::align_val_t{kHugePage}); }};
+    // Aligned by hand, as glibc does not reuse an aligned block for the next one of its size.
+    size_t room = size + kHugePage;
+    const auto block = std::make_shared_for_overwrite<std::byte[]>(room);
+    void* start = block.get();
+    std::align(kHugePage, size, start, room);
+    ::madvise(start, size, MADV_HUGEPAGE);
+    return {block, static_cast<uint64_t*>(start)};
   }
 #endif
   return std::make_shared_for_overwrite<uint64_t[]>((size + 7) / 8);

@@ -1,0 +1,60 @@
+"""Times onnxtrim, and prints Markdown tables. Scratch files go to TMPDIR."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import onnx
+
+from bench import growth, interfaces, memory, peers
+from bench.networks import NETWORKS
+
+BENCHMARKS = {
+    "peers": "beside other simplifiers and a file copy (the default)",
+    "commands": "each feature of the command",
+    "calls": "the Python call beside those of onnxsim and onnxslim",
+    "growth": "graphs of up to a million nodes",
+    "memory": "models of 4 GiB, and one larger than this machine's memory, which takes that much disk",
+}
+
+
+def _models(given: list[Path], folder: Path) -> dict[str, Path]:
+    if given:
+        return {path.parent.name if path.stem == "model" else path.stem: path for path in map(Path.absolute, given)}
+    for name, make in NETWORKS.items():
+        onnx.save(make(), folder / f"{name}.onnx")
+    return {name: folder / f"{name}.onnx" for name in NETWORKS}
+
+
+def main() -> None:
+    listing = "\n".join(f"  {name:10}{summary}" for name, summary in BENCHMARKS.items())
+    parser = argparse.ArgumentParser(
+        "scripts/bench", description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("benchmark", nargs="?", choices=BENCHMARKS, default="peers")
+    parser.add_argument("models", nargs="*", type=Path, help="your own, instead of the generated ones")
+    parser.add_argument("--repeat", type=int, default=3, help="runs of each; the median counts")
+    parser.add_argument("--chart", type=Path, metavar="FILE.png", help="also draw the times of `peers`")
+    args = parser.parse_args()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        scratch = folder / "scratch"
+        match args.benchmark:
+            case "peers":
+                seconds = peers.run(_models(args.models, folder), scratch, args.repeat)
+                if args.chart:
+                    peers.draw(seconds, args.chart)
+            case "commands":
+                interfaces.time_commands(_models(args.models, folder), scratch, args.repeat)
+            case "calls":
+                interfaces.time_calls(_models(args.models, folder), scratch, args.repeat)
+            case "growth":
+                growth.run(scratch, args.repeat)
+            case "memory":
+                memory.run(scratch)
+
+
+if __name__ == "__main__":
+    main()
