@@ -21,7 +21,9 @@ namespace fs = std::filesystem;
 constexpr int64_t kBufferSize = int64_t{1} << 17;
 // Below this, a range costs less in the buffer than in system calls of its own.
 constexpr int64_t kSmallestKernelCopy = int64_t{1} << 15;
-// The most that is written between two looks at the cancellation.
+// A larger write makes the page cache look for larger pages, which can take several times as long.
+constexpr size_t kLargestWrite = size_t{1} << 18U;
+// The most that is copied between two looks at the cancellation.
 constexpr int64_t kStride = int64_t{1} << 24;
 // A sync cannot be cancelled, so it never gets more than this to do.
 constexpr int64_t kMostUnsynced = int64_t{1} << 26;
@@ -91,7 +93,7 @@ void OutputFile::advance(int64_t written) {
 
 void OutputFile::write_through(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const int64_t count = os::write(descriptor_->number(), bytes.first(std::min<size_t>(bytes.size(), kStride)));
+    const int64_t count = os::write(descriptor_->number(), bytes.first(std::min<size_t>(bytes.size(), kLargestWrite)));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_with_errno("write", path_);
     bytes = bytes.subspan(count);

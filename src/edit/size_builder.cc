@@ -84,7 +84,7 @@ void set_attribute(Node node, Attribute attribute) {
 
 void turn_into(Node node, Op op, const std::vector<Value>& inputs) {
   node->op = op;
-  node->op_type.clear();
+  node->op_type = "";
   node->attributes.clear();
   Model::set_inputs(node, inputs);
 }

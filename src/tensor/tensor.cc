@@ -18,12 +18,11 @@ namespace {
 constexpr int64_t kSampleBytes = 512;
 constexpr int64_t kCompareChunk = int64_t{1} << 18;
 
-// Faulting a large buffer in page by page takes longer than computing what goes into it.
+// The largest buffers come fresh from the system, and faulting them in page by page takes longer than filling them.
 std::shared_ptr<uint64_t[]> allocate(size_t size) {
 #ifdef __linux__
-  constexpr size_t kHugePage = size_t{2} << 20U;
-  if (size >= kHugePage) {
-    // Aligned by hand, as glibc does not reuse an aligned block for the next one of its size.
+  constexpr size_t kHugePage = size_t{2} << 20U, kNeverReused = size_t{32} << 20U;
+  if (size >= kNeverReused) {
     size_t room = size + kHugePage;
     const auto block = std::make_shared_for_overwrite<std::byte[]>(room);
     void* start = block.get();
