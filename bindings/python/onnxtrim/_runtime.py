@@ -62,7 +62,7 @@ def _options(custom_lib: Path | None) -> Any:
 
 
 def _load(model: bytes | Path, options: Any, providers: Sequence[Provider] = ()) -> Any:
-    arguments = {"sess_options": options, "providers": list(providers) or [_CPU], "enable_fallback": False}
+    arguments = {"sess_options": options, "providers": [*providers] or [(_CPU, {})], "enable_fallback": False}
     try:
         return ort.InferenceSession(model, **arguments)
     except Exception as error:
