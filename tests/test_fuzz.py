@@ -5,10 +5,11 @@ import pytest
 
 import onnxtrim
 from tests.fuzz.generator import generate
+from tests.fuzz.mutants import mutate
 from tests.fuzz.oracle import judge
 from tests.fuzz.patterns import PATTERNS, elementwise
 from tests.fuzz.reducer import as_rule_test, reduce
-from tests.harness.graphs import copy_of
+from tests.harness.graphs import copy_of, model_nodes
 from tests.harness.rule_file import parse_model, read_cases
 from tests.harness.runtime import Session
 
@@ -62,3 +63,14 @@ def test_a_planted_fault_is_found_and_reduced(monkeypatch):
     case = reduce(next(c for c in cases if len(c.model.graph.node) > 8 and is_wrong(c)), is_wrong)
     (printed,) = read_cases(as_rule_test(case, judge(case)))
     assert [node.op_type for node in parse_model(printed.before).graph.node] == ["Sub"]
+
+
+def test_variations_of_the_rule_tests_keep_the_promise():
+    verdicts = [judge(case) for case in map(mutate, range(400)) if not has_loop(case.model)]
+    assert [verdict.detail for verdict in verdicts if verdict.kind] == []
+    assert sum(verdict.ran for verdict in verdicts) > 300
+
+
+def has_loop(model):
+    """A changed loop may never end, and only the fuzzer's workers have a time limit."""
+    return any(node.op_type == "Loop" for node in model_nodes(model))

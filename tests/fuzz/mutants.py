@@ -60,7 +60,7 @@ def mutate(seed):
     case = rng.choice(rule_cases())
     for _ in range(MOST_ATTEMPTS):
         model = parse_model(case.before)
-        _loosen_outputs(model)
+        _loosen_shapes(model)
         with contextlib.suppress(ValueError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
             if all(rng.choice(CHANGES)(rng, model) for _ in range(rng.choice([1, 1, 2, 3]))):
                 _require_valid(model)
@@ -89,10 +89,11 @@ def _graphs(model):
     return [model.graph, *(graph for node in model_nodes(model) for graph in subgraphs(node))]
 
 
-def _loosen_outputs(model):
-    for output in [output for graph in _graphs(model) for output in graph.output]:
-        if output.type.HasField("tensor_type"):
-            output.type.tensor_type.ClearField("shape")
+def _loosen_shapes(model):
+    """Only the model's inputs keep theirs, so that no change contradicts a declaration."""
+    for value in [*model.graph.output, *(v for body in _graphs(model)[1:] for v in (*body.input, *body.output))]:
+        if value.type.tensor_type.shape.dim:
+            value.type.tensor_type.ClearField("shape")
 
 
 def _pick(rng, candidates):

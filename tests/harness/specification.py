@@ -15,12 +15,26 @@ def breaks_shape_rules(model, values):
         if node.domain or subgraphs(node) or not onnx.defs.has(node.op_type, opsets[""]):
             continue
         arrays = {name: values[name] for name in (*node.input, *node.output) if name}
+        if node.op_type == "ConcatFromSequence" and _has_unlike_elements(node, arrays[node.input[0]]):
+            return True
         if all(isinstance(a, np.ndarray) for a in arrays.values()) and _refuses(node, opsets[""], arrays):
             return True
     return False
 
 
+def _has_unlike_elements(node, elements):
+    attributes = {a.name: a.i for a in node.attribute}
+    try:
+        (np.stack if attributes.get("new_axis") else np.concatenate)(elements, attributes["axis"])
+    except ValueError:
+        return True
+    return False
+
+
 def _refuses(node, opset, arrays):
+    # A window that is larger than its input.
+    if node.op_type in ("AveragePool", "MaxPool", "Conv") and 0 in arrays[node.output[0]].shape[2:]:
+        return True
     data = {name: numpy_helper.from_array(arrays[name], name) for name in node.input if name}
     types = {name: helper.make_tensor_type_proto(t.data_type, t.dims) for name, t in data.items()}
     try:
