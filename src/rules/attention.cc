@@ -3,6 +3,7 @@
 #include <array>
 
 #include "rewrite/emit.h"
+#include "rules/attention_bias.h"
 #include "rules/families.h"
 #include "rules/formula.h"
 #include "rules/rotary.h"
@@ -137,6 +138,16 @@ constexpr auto kRules = std::to_array<Rule>({
      absorb_head_views,
      "Reshape and Transpose into heads, then Attention or RotaryEmbedding -> the operator at rank 3",
      kAggressive},
+    {"drop_key_bias",
+     {Op::Softmax},
+     drop_key_bias,
+     "Softmax(Q (K + b)^T) -> Softmax(Q K^T)",
+     kRounds | kAggressive | kLate},
+    {"move_value_bias_into_projection",
+     {Op::MatMul},
+     move_value_bias_into_projection,
+     "Softmax(s) (V + b), then weights and a bias -> Softmax(s) V, and a new bias",
+     kRounds | kAggressive | kLate},
     {"drop_softmax_nan_guard",
      {Op::Where},
      drop_softmax_nan_guard,

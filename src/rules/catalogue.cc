@@ -70,6 +70,7 @@ std::vector<RuleFamily> rule_families() {
       {"Conditions", logic_rules()},
       {"Clamps", clip_rules()},
       {"Casts", cast_rules()},
+      {"Label tables", label_rules()},
 
       // Layout.
       {"Slices and Splits", slice_rules()},

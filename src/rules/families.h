@@ -29,6 +29,7 @@ std::span<const Rule> slice_rules();
 std::span<const Rule> concat_rules();
 std::span<const Rule> gather_rules();
 std::span<const Rule> quantization_rules();
+std::span<const Rule> label_rules();
 std::span<const Rule> norm_rules();
 std::span<const Rule> activation_rules();
 std::span<const Rule> attention_rules();

@@ -198,6 +198,20 @@ bool adapt_tile(Relayout& change) {
   return true;
 }
 
+// Runtimes resize in few layouts, so it only moves to the one that all have: batch and channels first.
+bool adapt_resize(Relayout& change) {
+  const Node node = change.node;
+  const Layout& layout = change.input_layout;
+  const auto scales = node.opset() >= 11 && !node.input(3) ? constant_numbers(node.input(2)) : std::nullopt;
+  if (!scales || scales->size() != 4 || layout.old_rank() != 4 || !layout.permutes() ||
+      !is_float(node.output().element_type()) || node.attribute<Ints>("axes") != nullptr ||
+      node.string_attribute("coordinate_transformation_mode", "").starts_with("tf_"))
+    return false;
+  change.list_slot = 2;
+  change.list = inverse_of(layout.places());
+  return (*scales)[change.list[0]] == 1 && (*scales)[change.list[1]] == 1;
+}
+
 bool adapt(Relayout& change) {
   constexpr int kSingleAxisSoftmaxSince = 13;
   const Node node = change.node;
@@ -229,6 +243,7 @@ bool adapt(Relayout& change) {
     case Op::Slice: return adapt_slice(change);
     case Op::Pad: return adapt_pad(change);
     case Op::Tile: return adapt_tile(change);
+    case Op::Resize: return adapt_resize(change);
     case Op::MatMul: return adapt_matmul(change);
     case Op::QuantizeLinear:
     case Op::DequantizeLinear: return adapt_quantization(change);
@@ -259,7 +274,9 @@ std::optional<Relayout> relayout(Node node, const Layout& input_layout) {
 
 Values emit_relayout(Rewriter& rw, const Relayout& change, Values inputs) {
   const Node node = change.node;
-  if (change.list_slot != 0) {
+  if (node.is(Op::Resize)) {
+    inputs[change.list_slot] = rw.fold(Op::Gather, {inputs[change.list_slot], rw.ints(change.list)});
+  } else if (change.list_slot != 0) {
     const ElementType type = node.is(Op::Slice) ? node.input(1).element_type() : ElementType::Int64;
     inputs.resize(std::max(inputs.size(), change.list_slot + 1));
     inputs[change.list_slot] =

@@ -42,7 +42,7 @@ struct Relayout {
   Layout input_layout, output_layout;
   size_t data_inputs = 1;  // So many of the first inputs are rearranged.
   Attributes attributes;
-  size_t list_slot = 0;  // If not 0, this input becomes `list`.
+  size_t list_slot = 0;  // If not 0, this input becomes `list`; a Resize's scales are picked by it.
   Ints list;
 };
 // Nothing unless the operator can.

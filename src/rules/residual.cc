@@ -31,7 +31,9 @@ Outcome flatten_residual_stream(Rewriter& rw, Node node) {
   if (!region || region.copies_more()) return kNoMatch;
   const auto gemms = std::ranges::count_if(region.members(),
                                            [&](const Relayout& member) { return becomes_gemm(region, member.node); });
-  return region.added_nodes() < gemms || (gemms > 0 && region.added_nodes() == gemms) ? region.commit() : kNoMatch;
+  // Dynamic rows take further nodes to compute the sizes that restore them.
+  const bool is_even = gemms > 0 && region.added_nodes() == gemms && rows.is_constant();
+  return region.added_nodes() < gemms || is_even ? region.commit() : kNoMatch;
 }
 
 // A Gather with the views that it needs on either side.

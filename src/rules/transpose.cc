@@ -15,8 +15,8 @@ bool normalizes(Node node) {
 
 // A sum may round otherwise in another layout.
 bool may_move(Node node, const Options& options) {
-  return !options.exact ||
-         !(normalizes(node) || node.is(Op::MatMul) || node.is(Op::Softmax) || node.is(Op::LogSoftmax));
+  return !options.exact || !(normalizes(node) || node.is(Op::MatMul) || node.is(Op::Softmax) ||
+                             node.is(Op::LogSoftmax) || node.is(Op::Resize));
 }
 
 // Norms keep their rank, and with them a transformer's residual stream. So does what may become a Gemm.
