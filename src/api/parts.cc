@@ -7,7 +7,8 @@
 namespace onnxtrim {
 namespace {
 
-constexpr int64_t kLargestFileReadWhole = int64_t{16} << 20;
+// Up to here, callers of onnxsim get the whole model.
+constexpr int64_t kLargestFileReadWhole = int64_t{100} << 20;
 
 }  // namespace
 

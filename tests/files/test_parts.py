@@ -80,12 +80,20 @@ def test_a_folded_weight_comes_back_and_passes_the_check():
 
 
 def test_with_an_output_path_weights_stay_in_the_file(folder):
-    model = holding(weight("w", 5 << 20), weight("small", 10))
+    model = holding(weight("w", 26 << 20), weight("small", 10))
     result, _ = onnxtrim.simplify(save(model), output_path="out.onnx")
     assert result.ByteSize() < 1000
+    with pytest.raises(onnx.checker.ValidationError):
+        onnx.save(result, "out.onnx")
     onnx.load_external_data_for_model(result, str(folder))
     assert [tensor.raw_data for tensor in result.graph.initializer] == [t.raw_data for t in model.graph.initializer]
     assert sorted(os.listdir()) == ["in.onnx", "out.onnx"]
+
+
+def test_an_older_onnx_gets_the_weights_that_it_could_overwrite(monkeypatch):
+    monkeypatch.setattr(onnx, "__version__", "1.17.0")
+    result, _ = onnxtrim.simplify(save(holding(weight("w", 26 << 20))), output_path="out.onnx")
+    assert len(result.graph.initializer[0].raw_data) == 104 << 20
 
 
 def test_other_threads_run_while_the_core_works():

@@ -16,7 +16,7 @@ from onnxtrim._check import CheckReport, InputFill, check_settings
 from onnxtrim._errors import CheckError, InvalidOptionError
 from onnxtrim._extensions import Rewriter, RewriteRules, extension_settings
 from onnxtrim._onnxsim import Providers, refuse_if_used, settle_shapes, warn
-from onnxtrim._parts import source_of
+from onnxtrim._parts import source_of, written_model
 
 Parameters = ParamSpec("Parameters")
 
@@ -171,8 +171,8 @@ def simplify_with_report(
         rename: New names by old name, for inputs, outputs and dims. All other options go by the old names.
         dynamic_batch: Lets a fixed batch have any size.
         data_folder: Where the external data of a ModelProto or bytes lies.
-        output_path: Writes the result there. The model that is returned refers to its weights as external data,
-            which may lie in that very file, so do not save it over that. Up to 16 MiB, the file is returned as it is.
+        output_path: Writes the result there. The model that is returned leaves external data on disk, and so
+            the weights of a file above 100 MiB: onnx.load_external_data_for_model() fetches them.
         save_as_external_data: Puts the weights in `<output_path>.data`.
         annotate: Stores the metrics in the result's metadata_props.
         explain: Fills in the report's obstacles.
@@ -234,7 +234,7 @@ def simplify_with_report(
     result, report_json, checked = _core.simplify(source_of(model), data_folder, output_path, settings)
     if result is None:
         assert output_path is not None
-        result = onnx.load_model_from_string(_core.read_without_weights(output_path))
+        result = written_model(output_path)
     check = None if checked is None else CheckReport(*checked)
     report = json.loads(report_json)
     before, after = (
