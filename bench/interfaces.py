@@ -73,7 +73,7 @@ def time_calls(models: dict[str, Path], scratch: Path, repeat: int) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         model = onnx.load(path)
-        calls = [
+        calls: list[Callable[[], object]] = [
             partial(_to_new_file, path, scratch),
             partial(onnxtrim.simplify, path),
             partial(onnxtrim.simplify, model),

@@ -63,9 +63,11 @@ def transformer(layers: int, width: int, cached: bool) -> onnx.ModelProto:
 
     def heads(x: str, cache: str = "") -> str:
         x = linear(x, width, width)
-        x = g.Transpose(g.Reshape(x, g.sizes(g.size(x, 0), g.size(x, 1), width // head, head)), perm=[0, 2, 1, 3])
+        x = g.node(
+            "Transpose", g.Reshape(x, g.sizes(g.size(x, 0), g.size(x, 1), width // head, head)), perm=[0, 2, 1, 3]
+        )
         if cached and cache:
-            x = g.Concat(g.input(cache, ["batch", width // head, "past", head]), x, axis=2)
+            x = g.node("Concat", g.input(cache, ["batch", width // head, "past", head]), x, axis=2)
             g.output(x, ["batch", width // head, "total", head])
         return x
 
