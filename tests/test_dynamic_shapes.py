@@ -73,6 +73,7 @@ def test_annotations_count_behind_an_unknown_operator_unless_they_look_stale(dec
 @pytest.mark.parametrize(
     ("node", "expected"),
     [
+        ("com.microsoft.DynamicQuantizeLSTM (x, q, q)", ["N", 6, "T", "M"]),
         ("com.microsoft.FastGelu (x)", ["N", "T", 8]),
         ("com.microsoft.MatMulNBits <K = 8, N = 6, bits = 4, block_size = 16> (x, q, v)", ["N", "T", 6]),
         ("com.microsoft.FusedMatMul <transB = 1> (x, x)", ["N", "T", "T"]),

@@ -98,6 +98,13 @@ void infer_group_query_attention(Inference& in) {
   if (in.node.input(3).element_type() == in.node.input(0).element_type()) set_caches(in, kv_heads);
 }
 
+// Like LSTM, but its weights are transposed.
+void infer_quantized_lstm(Inference& in) {
+  const Dim directions = in.dim(2, 0), batch = in.dim(0, 1), hidden = in.dim(2, 1);
+  in.set(Shape{in.dim(0, 0), directions, batch, hidden});
+  for (const size_t output : {1, 2}) in.set(Shape{directions, batch, hidden}, {}, output);
+}
+
 struct NamedRule {
   std::string_view op_type;
   ShapeRule infer;
@@ -109,6 +116,7 @@ constexpr auto kRules = std::to_array<NamedRule>({
     {"BiasGelu", infer_like_input},
     {"BiasSoftmax", infer_like_input},
     {"BiasSplitGelu", infer_bias_split_gelu},
+    {"DynamicQuantizeLSTM", infer_quantized_lstm},
     {"DynamicQuantizeMatMul", infer_dynamic_quantize_matmul},
     {"EmbedLayerNormalization", infer_embed_norm},
     {"FastGelu", infer_like_input},

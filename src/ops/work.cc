@@ -78,6 +78,7 @@ Products foreign_operator(Node node) {
   constexpr auto kMatrixProducts = std::to_array<std::string_view>(
       {"DynamicQuantizeMatMul", "FusedMatMul", "MatMulIntegerToFloat", "MatMulNBits", "QGemm"});
   if (runtime_shape_rule(node) == nullptr || node.op_type().ends_with("Attention")) return {{Dim::unknown()}};
+  if (node.op_type() == "DynamicQuantizeLSTM") return recurrence(node);
   return std::ranges::count(kMatrixProducts, node.op_type()) > 0 ? matrix_product(node) : Products();
 }
 

@@ -68,6 +68,11 @@ MACS = {
         { y = com.microsoft.MatMulNBits <K = 32, N = 5, bits = 4, block_size = 32> (a, b, s) }""",
         3 * 5 * 32,
     ),
+    "DynamicQuantizeLSTM": (
+        """(float[5, 2, 3] x, int8[1, 3, 16] w, int8[1, 4, 16] r) => (y)
+        { y = com.microsoft.DynamicQuantizeLSTM <hidden_size = 4> (x, w, r) }""",
+        5 * 2 * (3 + 4) * 16,
+    ),
     "the costlier branch": (
         """(bool c, float[4, 4] x) => (y) { y = If (c) <
             then_branch = t () => (a) { a = MatMul (x, x) },
