@@ -72,6 +72,7 @@ Options read_options(const nb::dict& settings) {
   options.extra_rules = option<Names>(settings, "extra_optimizers");
   options.aggressive = option<bool>(settings, "aggressive");
   options.fused_ops = option<bool>(settings, "fused_ops");
+  options.consumer = option<std::string>(settings, "converter");
   options.exact = option<bool>(settings, "exact");
   options.fold_constants = !option<bool>(settings, "skip_constant_folding");
   if (const auto size = option<std::optional<std::string>>(settings, "tensor_size_threshold")) {

@@ -8,6 +8,7 @@
 #include "api/custom_rewriter.h"
 #include "api/reporter.h"
 #include "base/stage.h"
+#include "edit/declared.h"
 #include "edit/edits.h"
 #include "edit/functions.h"
 #include "edit/interface.h"
@@ -98,6 +99,7 @@ class Pipeline {
     // A user's replacement may call a function that nothing calls yet.
     if (options_.extensions == nullptr || options_.extensions->rules.empty())
       run_if_selected(kDropUnusedFunction, drop_unused_functions);
+    run_if_selected(kNameInputDims, name_input_dims);
     prepare_function_bodies(model_);
     Driver& driver = slot.emplace(model_, rules, options_);
     driver.limit_changes(changes_left_);

@@ -129,6 +129,8 @@ class SimplifyParser final : public Parser {
     words("--enable-optimization", "RULE...", 1, kAnyNumber, "Also apply these rules",
           [this](const Words& rules) { options_.extra_rules = rules; });
     flag("--aggressive", "Fewer nodes, in forms that some converters lack", [this] { options_.aggressive = true; });
+    words("--for", "CONVERTER", 1, 1, "Suit mnn, ncnn, opencv, openvino or tract",
+          [this](const Words& name) { options_.consumer = name.back(); });
     flag("--no-fused-ops", "Do not bring in operators such as Gelu", [this] { options_.fused_ops = false; });
     flag("--exact", "Only rewrites that do not change rounding", [this] { options_.exact = true; });
     words("--rules", "FILE...", 1, kAnyNumber, "Also apply your own rules, written in ONNX text",

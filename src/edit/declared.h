@@ -12,5 +12,7 @@ enum class Declared : uint8_t { Everywhere, BehindInputs };
 std::vector<DeclaredDim*> declared_dims(const Model& model, Declared where);
 // What the file says about all but the inputs was true for the old sizes.
 void forget_declared_sizes(const Model& model);
+// Gives each dynamic dim of an input a name of its own, unless it has one. Returns how many got one.
+size_t name_input_dims(Model& model);
 
 }  // namespace onnxtrim

@@ -6,15 +6,19 @@
 #include "base/fail.h"
 #include "base/nearest.h"
 #include "rewrite/driver.h"
+#include "rules/consumers.h"
 #include "rules/families.h"
 
 namespace onnxtrim {
 namespace {
 
-bool goes_by(const Rule& rule, std::string_view name) {
+bool is_among(std::string_view name, std::string_view words) {
   const auto is_name = [&](auto word) { return std::ranges::equal(word, name); };
-  return rule.name == name ||
-         (!name.empty() && std::ranges::any_of(std::views::split(rule.onnxsim_names, ' '), is_name));
+  return !name.empty() && std::ranges::any_of(std::views::split(words, ' '), is_name);
+}
+
+bool goes_by(const Rule& rule, std::string_view name) {
+  return rule.name == name || is_among(name, rule.onnxsim_names);
 }
 
 bool is_selected(const Rule& rule, const Options& options) {
@@ -25,8 +29,10 @@ bool is_selected(const Rule& rule, const Options& options) {
   if (is_in(options.skipped_rules) || (has(kRounds) && options.exact) || (has(kFusesOp) && !options.fused_ops))
     return false;
   if (has(kFolds)) return options.fold_constants;
-  return is_in(options.extra_rules) ||
-         (options.apply_rules && !has(kByName) && (!has(kAggressive) || options.aggressive));
+  if (is_in(options.extra_rules)) return true;
+  const ConsumerRules consumer = rules_for(options.consumer);
+  if (!options.apply_rules || is_among(rule.name, consumer.skipped)) return false;
+  return is_among(rule.name, consumer.added) || (!has(kByName) && (!has(kAggressive) || options.aggressive));
 }
 
 std::vector<const Rule*> all_rules() {

@@ -13,6 +13,7 @@ namespace onnxtrim {
 // Steps that the pipeline takes by itself.
 constexpr std::string_view kDropUnusedFunction = "drop_unused_function";
 constexpr std::string_view kDropUnusedOpset = "drop_unused_opset";
+constexpr std::string_view kNameInputDims = "name_input_dims";
 
 struct RuleFamily {
   std::string_view title;

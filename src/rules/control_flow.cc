@@ -154,13 +154,11 @@ Outcome hoist_node_of_both_branches(Rewriter& rw, Node node) {
 // Runtimes fuse other operators with what comes before them.
 constexpr OpSet kSinkable({Op::Concat, Op::Gather, Op::Slice, Op::Transpose}, kReshapes | kReduces);
 
-// A value that the branch computes and could hand out without an Identity.
+// A value that the branch computes and could hand out without an Identity. MNN loses track of some results that their
+// branch also reads.
 bool can_become_result(Value value, Graph branch) {
-  constexpr size_t kMostReaders = 16;
-  const auto is_result = [](const Use& use) { return use.node.is(Op::Boundary); };
   return value.producer() && value->graph == branch && !value.is_constant() && !value->contents.elements &&
-         !has_trait(value.producer().op(), kQuantizes) && value->uses.size() <= kMostReaders &&
-         std::ranges::none_of(value->uses, is_result);
+         !has_trait(value.producer().op(), kQuantizes) && value.has_single_use();
 }
 
 // Some converters need both branches to give one shape.
@@ -180,9 +178,7 @@ std::vector<size_t> differing_operands(Node one, Node other) {
   for (size_t slot = 0; slot < one.inputs().size(); ++slot) {
     const Value a = one.input(slot), b = other.input(slot);
     if (a == b) continue;
-    if (!can_become_result(a, one->graph) || !can_become_result(b, other->graph) || !look_alike(a, b) ||
-        std::ranges::count(one.inputs(), a) > 1 || std::ranges::count(other.inputs(), b) > 1)
-      return {};
+    if (!can_become_result(a, one->graph) || !can_become_result(b, other->graph) || !look_alike(a, b)) return {};
     slots.push_back(slot);
   }
   return slots;

@@ -96,7 +96,7 @@ Outcome fuse_transpose_into_gemm(Rewriter& rw, Node gemm) {
 Outcome fuse_transpose_into_gemm_a(Rewriter& rw, Node gemm) { return absorb_transpose(rw, gemm, 0); }
 
 // Needs: no C, or a constant one. Unless aggressive, B is transposed, so that the new A is not, and is no weight,
-// which converters expect on the right.
+// which converters expect on the right; and C does not become a column, which MNN adds as a row.
 Outcome fuse_transpose_after_gemm(Rewriter& rw, Node transpose) {
   const Node gemm = transpose.input(0).single_use_producer(Op::Gemm);
   if (!gemm || !is_matrix_transpose(transpose) || is_quantized(gemm) || gemm->graph != transpose->graph)
@@ -104,6 +104,8 @@ Outcome fuse_transpose_after_gemm(Rewriter& rw, Node transpose) {
   if (gemm.input(1).is_constant() || (!transposes(gemm, 1) && !rw.options().aggressive)) return kNoMatch;
   Value bias = gemm.input(2);
   if (bias && (!bias.is_constant() || bias.rank() > 2)) return kNoMatch;
+  if (bias && bias.constant().count() > 1 && is_row(bias.constant().dims()) && !rw.options().aggressive)
+    return kNoMatch;
   if (bias) bias = emit_transpose(rw, emit_unsqueeze(rw, bias, first_axes(2 - bias.rank())), {1, 0});
   const Attributes attributes =
       with_transposition(with_transposition(gemm->attributes, 0, !transposes(gemm, 1)), 1, !transposes(gemm, 0));

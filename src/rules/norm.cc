@@ -258,6 +258,7 @@ Outcome fuse_affine_into_norm(Rewriter& rw, Node node) {
   if (!norm || (!scales && norm.is(Op::RMSNormalization))) return kNoMatch;
   const Value operand = as_parameter(rw, norm, node.input(1 - slot));
   if (!operand) return rw.decline("the operand varies along other axes than the scale");
+  if (!operand.is_constant() && !rw.options().aggressive) return rw.decline("ncnn takes only constant parameters");
   Values inputs = {norm.input(0), norm.input(1), norm.input(2)};
   for (size_t index = scales ? 1 : 2; index <= 2; ++index) {
     if (scales && index == 2 && (!inputs[2] || uniform_number(inputs[2]) == 0)) continue;
@@ -299,13 +300,13 @@ constexpr auto kRules = std::to_array<Rule>({
      {Op::Mul, Op::Div},
      fuse_rms_norm,
      "x / sqrt(mean(x ^ 2) + epsilon) -> RMSNormalization",
-     kFusion,
+     kFusion | kAggressive,
      "fuse_rms_norm"},
     {"fuse_group_norm",
      {Op::Reshape},
      fuse_group_norm,
      "Reshape, InstanceNormalization, Reshape -> GroupNormalization",
-     kFusion},
+     kFusion | kAggressive},
     {"fuse_one_group_norm",
      {Op::Reshape},
      fuse_one_group_norm,

@@ -6,6 +6,7 @@
 #include "ops/contents.h"
 #include "rewrite/emit.h"
 #include "rules/families.h"
+#include "rules/recurrence.h"
 #include "rules/view_plan.h"
 
 namespace onnxtrim {
@@ -88,7 +89,7 @@ Outcome merge_transposes(Rewriter& rw, Node node) {
 // A constant target that copies no dim suits an input of any shape.
 Outcome merge_reshapes(Rewriter& rw, Node node) {
   const Node inner = node.input(0).producer(Op::Reshape);
-  if (!inner) return kNoMatch;
+  if (!inner || ends_recurrent_layer(inner)) return kNoMatch;
   const auto target = constant_ints(node.input(1), kMostElements);
   if (target && std::ranges::count(*target, 0) == 0) return rw.set_input(node, 0, inner.input(0));
   return merge_chain<Chain::Reshapes>(rw, node);

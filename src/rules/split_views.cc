@@ -119,6 +119,8 @@ std::optional<Hoisting> plan_hoisting(const Cut& cut, const Piece& model) {
   for (int64_t axis = 0; axis < rank; ++axis) {
     const auto length = result[axis].constant();
     if (!length || *length < 1 || (axis == rank - 1 && cut.axis != cut.whole.rank() - 1)) continue;
+    // Converters take a leading 1 for the batch, and ncnn cannot split that.
+    if (axis == 0 && *length == 1 && rank > 2) continue;
     Shape joined = result;
     joined[axis] = result[axis] * count;
     const auto before =

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ops/operands.h"
+#include "rules/recurrence.h"
 
 namespace onnxtrim {
 
@@ -124,6 +125,7 @@ Ints inverse_of(const Ints& perm) {
 std::vector<Node> view_chain(Node last, bool unshared) {
   std::vector<Node> chain;
   for (Node node = last; is_view(node) && node.input(0) && chain.size() < kLongestViewChain;) {
+    if (ends_recurrent_layer(node)) break;
     chain.push_back(node);
     if (unshared && !node.input(0).has_single_use()) break;
     node = node.input(0).producer();

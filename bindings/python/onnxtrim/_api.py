@@ -108,6 +108,7 @@ def simplify_with_report(
     aggressive: bool = False,
     fused_ops: bool = True,
     exact: bool = False,
+    converter: Literal["mnn", "ncnn", "opencv", "openvino", "tract"] | None = None,
     trust_dim_names: bool = False,
     value_info: Literal["none", "numeric", "symbolic"] = "numeric",
     set_dims: Mapping[str, int] | None = None,
@@ -162,6 +163,7 @@ def simplify_with_report(
         aggressive: Fewer nodes, in forms that some converters lack.
         fused_ops: False does not bring in operators such as Gelu.
         exact: Only rewrites that do not change rounding.
+        converter: Picks the rules that suit this converter.
         trust_dim_names: Takes input dims with one name to be equal.
         value_info: What the result says about the shapes of its inner values.
         set_dims: Sizes by dim name, for all inputs.
@@ -201,6 +203,7 @@ def simplify_with_report(
         "aggressive": bool(aggressive),
         "fused_ops": bool(fused_ops),
         "exact": bool(exact),
+        "converter": converter or "",
         "skip_constant_folding": bool(skip_constant_folding),
         "tensor_size_threshold": None if tensor_size_threshold is None else str(tensor_size_threshold),
         "initializers_as_constants": bool(initializers_as_constants),

@@ -1,0 +1,1 @@
+"""Takes models through other converters and runtimes. scripts/test-consumers runs it."""

@@ -1,0 +1,55 @@
+"""The rules that --for picks. scripts/test-consumers shows why."""
+
+from pathlib import Path
+
+import onnx
+import pytest
+
+import onnxtrim
+from tests.files.command import refuse, succeed
+from tests.harness.text_models import operators, text_model
+
+MODELS = Path(__file__).parent / "consumers" / "models"
+
+
+def fired(name, **options):
+    return onnxtrim.simplify_with_report(MODELS / f"{name}.onnxtxt", **options)[1].rules_fired
+
+
+@pytest.mark.parametrize(
+    ("converter", "model", "rule"),
+    [
+        ("mnn", "rms_norm", "fuse_rms_norm"),
+        ("mnn", "group_norm", "fuse_group_norm"),
+        ("tract", "lstm", "drop_zero_initial_state"),
+    ],
+)
+def test_a_converter_goes_without_a_rule_unless_it_is_asked_for(converter, model, rule):
+    assert rule in fired(model, aggressive=True, converter="openvino")
+    assert rule not in fired(model, aggressive=True, converter=converter)
+    assert rule in fired(model, converter=converter, extra_optimizers=[rule])
+
+
+@pytest.mark.parametrize("norm", ["rms_norm", "group_norm"])
+def test_ncnn_gets_fused_normalizations(norm):
+    assert f"fuse_{norm}" in fired(norm, converter="ncnn")
+    assert f"fuse_{norm}" not in fired(norm) | fired(norm, converter="ncnn", fused_ops=False)
+
+
+def test_tract_gets_a_name_for_every_dim():
+    model = text_model("g (float[?, input0_dim0, ?] x) => (float[?, ?, ?] y) { y = Cos (x) }")
+
+    def names(**options):
+        return [
+            dim.dim_param for dim in onnxtrim.simplify(model, **options)[0].graph.input[0].type.tensor_type.shape.dim
+        ]
+
+    assert names(converter="tract") == ["input0_dim0_", "input0_dim0", "input0_dim2"]
+    assert names() == names(converter="tract", skipped_optimizers=["name_input_dims"]) == ["", "input0_dim0", ""]
+
+
+def test_the_flag(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "did you mean 'tract'" in refuse(MODELS / "rms_norm.onnxtxt", "out.onnx", "--for", "trakt")
+    succeed(MODELS / "rms_norm.onnxtxt", "out.onnx", "--for", "ncnn")
+    assert operators(onnx.load("out.onnx").graph) == ["RMSNormalization"]
