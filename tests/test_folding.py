@@ -126,6 +126,15 @@ def test_without_the_runtime_the_report_says_what_stayed(tmp_path):
     assert operators(onnx.load(tmp_path / "out.onnx")) == ["Softmax"]
 
 
+def test_what_is_over_the_budget_does_not_start_the_runtime(tmp_path):
+    nodes = " ".join(f"y{i} = ConstantOfShape <value = float[1] {{{i}}}> (s)" for i in range(8))
+    outputs = ", ".join(f"float[500, 500] y{i}" for i in range(8))
+    onnx.save(parse(f"g () => ({outputs}) <int64[2] s = {{500, 500}}> {{ {nodes} }}"), tmp_path / "in.onnx")
+    program = "import onnxtrim, sys; onnxtrim.main(['in.onnx', 'out.onnx']); sys.exit('onnxruntime' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert "ConstantOfShape" in operators(onnx.load(tmp_path / "out.onnx"))
+
+
 def test_skipping_folding_keeps_the_nodes():
     model, _ = onnxtrim.simplify(parse(SOFTMAX), skip_constant_folding=True)
     assert operators(model) == ["Softmax"]

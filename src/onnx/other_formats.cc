@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <locale>
 #include <span>
 #include <string>
 
@@ -37,15 +38,21 @@ constexpr auto kSignatures = std::to_array<Signature>({
      "this is protobuf text; convert it with onnx.save(onnx.load(path, format='textproto'), 'model.onnx')"},
 });
 
+std::string extension_of(const std::filesystem::path& path) {
+  std::string extension = path.extension().string();
+  for (char& letter : extension) letter = std::tolower(letter, std::locale::classic());
+  return extension;
+}
+
 }  // namespace
 
 bool names_onnx_text(const std::filesystem::path& path) {
-  return path.extension() == ".onnxtxt" || path.extension() == ".onnxtext";
+  return extension_of(path) == ".onnxtxt" || extension_of(path) == ".onnxtext";
 }
 
 bool names_any_text(const std::filesystem::path& path) {
   constexpr std::array kExtensions = {".json"sv, ".onnxjson"sv, ".textproto"sv, ".txtpb"sv, ".prototxt"sv, ".pbtxt"sv};
-  return names_onnx_text(path) || std::ranges::count(kExtensions, path.extension().string()) > 0;
+  return names_onnx_text(path) || std::ranges::count(kExtensions, extension_of(path)) > 0;
 }
 
 std::optional<std::string_view> recognise_other_format(const ByteSource& source) {

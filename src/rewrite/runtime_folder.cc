@@ -114,6 +114,8 @@ bool RuntimeFolder::accepts(Node node, const Analysis& analysis, int64_t largest
       has_trait(node.op(), kQuantizes) || !node.subgraphs().empty() || !is_deterministic(node)) {
     return false;
   }
+  // Our own kernels know it already, and it was too large to store.
+  if (std::ranges::all_of(node.outputs(), [](Value output) { return !output || output.is_constant(); })) return false;
   int64_t operand_bytes = 0;
   for (const Value input : node.inputs()) {
     if (input && (!input.is_constant() || !crosses_to_runtime(input.element_type()))) return false;

@@ -179,8 +179,8 @@ def test_names_and_paths_may_hold_any_bytes():
     assert Path("a b.onnx").read_bytes().count(name) == 2
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_onnx_text_is_read(encoding):
+@pytest.mark.parametrize(("encoding", "name"), [("utf-8", "in.onnxtxt"), ("utf-8-sig", "IN.ONNXTXT")])
+def test_onnx_text_is_read(encoding, name):
     text = '<ir_version: 10, opset_import: ["" : 18]>\r\ng (float[2] x) => (float[2] y) { y = Relu(x) }\r\n'
-    succeed(save(text.encode(encoding), "in.onnxtxt"), "out.onnx")
+    succeed(save(text.encode(encoding), name), "out.onnx")
     assert onnx.load("out.onnx") == simplified(onnx.parser.parse_model(text))
