@@ -62,6 +62,18 @@ Outcome fuse_matmul_add_bias_into_gemm_batched(Rewriter& rw, Node add) {
   return rw.replace(add, emit_reshape(rw, rw.emit(Op::Gemm, {rows, matmul.input(1), bias}), *shape));
 }
 
+// MatMul(a, b) + c, with c of [1, 1, n] -> the same with c of [n]
+// Needs: c is constant and adds no axis. OpenCV makes a Gemm of the two, and then refuses a C above rank 2.
+Outcome squeeze_matmul_bias(Rewriter& rw, Node add) {
+  const Value product = add.input(0), bias = add.input(1);
+  if (!product.producer(Op::MatMul) || !bias.is_constant() || bias.rank() < 3 || bias.rank() > product.rank())
+    return kNoMatch;
+  int64_t ones = 0;
+  while (ones + 1 < bias.rank() && bias.dim(ones) == 1) ++ones;
+  if (bias.rank() - ones > 2) return kNoMatch;
+  return rw.replace(add, rw.emit(Op::Add, {product, emit_squeeze(rw, bias, first_axes(ones))}));
+}
+
 Outcome fuse_affine_into_matmul(Rewriter& rw, Node step) {
   const auto [gemm, bias] = step.is(Op::Add) ? biased_product(step, Op::Gemm) : std::pair<Node, Value>();
   if (!gemm || gemm.input(2) || is_quantized(gemm)) return fuse_step_after(rw, step, {Op::Gemm, Op::MatMul});
@@ -248,6 +260,7 @@ constexpr auto kRules = std::to_array<Rule>({
      kBatchedGemm},
     {"fuse_affine_into_matmul", kAffineOps, fuse_affine_into_matmul,
      "Gemm or MatMul, then * a + b or BatchNormalization -> new weights and bias", kRounds | kLate},
+    {"squeeze_matmul_bias", {Op::Add}, squeeze_matmul_bias, "MatMul(a, b) + c of [1, 1, n] -> c of [n]", kLate},
     {"fuse_transpose_into_gemm",
      {Op::Gemm},
      fuse_transpose_into_gemm,
