@@ -196,7 +196,7 @@ void hide_readers_of_omitted_inputs(Model& model, const Callees& callees) {
           if (!node.input(slot) || may_be_omitted(node.input(slot))) omitted.insert(parameters[slot]->id);
         }
       } else if (std::ranges::any_of(node.inputs(), may_be_omitted)) {
-        node->op_type = std::string(node.op_type());
+        node->op_type = node.op_type();
         node->op = Op::Unknown;
       }
     }

@@ -137,7 +137,7 @@ void drop_outputs(Model& model, const std::vector<std::string>& names) {
       fail(ErrorKind::InvalidOption, "the model has no output '{}'{}; its outputs are {}", name,
            did_you_mean(name, all_names), listed(all_names));
   }
-  const std::vector<Value> values = graph.outputs();
+  const std::vector<Value> values(graph.outputs().begin(), graph.outputs().end());
   Model::set_inputs(graph->results, {});
   for (size_t slot = 0; slot < values.size(); ++slot) {
     if (std::ranges::count(names, outputs[slot].name) == 0) Model::add_graph_output(graph, values[slot], outputs[slot]);

@@ -166,12 +166,12 @@ bool Analysis::infer_node(Node node) {
   if (node->id % 256 == 0) stop_if_cancelled(options_.should_cancel);
   // Shape rules, kernels and rewrite rules all trust a node to fit its schema.
   if ((teachers_ || call_depth_ > 0) && !node.is(Op::Unknown) && !schemas_.fits(node, call_depth_ == 0)) {
-    node->op_type = std::string(node.op_type());
+    node->op_type = node.op_type();
     node->op = Op::Unknown;
   }
   // Its shape rule and the rewrite rules know Gemm only as a product of matrices.
   if (node.is(Op::Gemm) && node.opset() >= kBatchedGemmSince && node.input(0).rank() != 2) {
-    node->op_type = std::string(node.op_type());
+    node->op_type = node.op_type();
     node->op = Op::Rare;
   }
   const auto is_settled = [](Value output) { return !output || output.is_constant(); };

@@ -208,7 +208,7 @@ void Formulas::keep_if_largest(std::vector<Formula>& candidates, const Formula& 
 
 Formula Formulas::maximum(std::vector<Formula> candidates) {
   if (candidates.size() <= 1) return candidates.empty() ? Formula() : candidates[0];
-  const Formula largest = std::ranges::max(candidates, {}, [&](const Formula& one) { return example(one); });
+  Formula largest = std::ranges::max(candidates, {}, [&](const Formula& one) { return example(one); });
   std::vector<std::string> texts;
   for (const Formula& candidate : candidates) texts.push_back(text(candidate));
   Factor factor{fmt::format("max({})", fmt::join(texts, ", ")), example(largest)};

@@ -104,7 +104,7 @@ std::string format_table(const Report& report, bool in_colour) {
   std::string text;
   for (const TableRow& row : rows) {
     std::string after = fmt::format("{:>{}}", row.after, after_width);
-    if (row.fell) after = in_colour ? fmt::format("\x1b[1;32m{}\x1b[0m", after) : after + " *";
+    if (row.fell) after = in_colour ? fmt::format("\x1b[1;32m{}\x1b[0m", after) : fmt::format("{} *", after);
     text += fmt::format("{:<{}}  {:>{}}  {}\n", row.label, label_width, row.before, before_width, after);
   }
   for (const std::string& line : table.footnotes) text += line + '\n';

@@ -81,7 +81,7 @@ Expansion expand_function(const Callees& callees, const Function& function, cons
   std::vector<Value> outputs = cloner.copy(function.body, before);
   for (const Node node : cloner.nodes()) {
     if (node->domain.empty() && node.opset() != function.body->opset) {
-      node->op_type = std::string(node.op_type());
+      node->op_type = node.op_type();
       node->op = Op::Unknown;
     }
     if (callees.of(node) == nullptr) classify(node, function);

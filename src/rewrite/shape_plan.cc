@@ -90,7 +90,7 @@ ShapePlan::StepId ShapePlan::constant(const Shape& numbers, int64_t rank) {
   return add({Op::Constant, {numbers, rank}});
 }
 
-ShapePlan::Planned ShapePlan::apply(Op op, std::vector<Planned> operands, Key result, Attributes attributes) {
+ShapePlan::Planned ShapePlan::apply(Op op, const std::vector<Planned>& operands, Key result, Attributes attributes) {
   Step step{op, std::move(result), {}, std::move(attributes)};
   for (const Planned& operand : operands) {
     if (!operand) return std::nullopt;

@@ -57,7 +57,7 @@ class ShapePlan {
   // shape_plan.cc: bookkeeping
   StepId add(Step step);
   StepId constant(const Shape& numbers, int64_t rank);
-  Planned apply(Op op, std::vector<Planned> operands, Key result, Attributes attributes = {});
+  Planned apply(Op op, const std::vector<Planned>& operands, Key result, Attributes attributes = {});
   Planned find(const Key& key) const;
   std::vector<Holder> holders_of(Dim dim) const;
   void take_back(size_t step_count);
