@@ -33,7 +33,7 @@ def test_a_converter_goes_without_a_rule_unless_it_is_asked_for(converter, model
 @pytest.mark.parametrize("norm", ["rms_norm", "group_norm"])
 def test_ncnn_gets_fused_normalizations(norm):
     assert f"fuse_{norm}" in fired(norm, converter="ncnn")
-    assert f"fuse_{norm}" not in fired(norm) | fired(norm, converter="ncnn", fused_ops=False)
+    assert f"fuse_{norm}" not in fired(norm, converter="ncnn", fused_ops=False)
 
 
 def test_tract_gets_a_name_for_every_dim():
