@@ -72,4 +72,6 @@ endif()
 if(ONNXTRIM_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  # Only scripts/sanitize builds it, but the lint needs its flags.
+  add_subdirectory(tests/damage EXCLUDE_FROM_ALL)
 endif()

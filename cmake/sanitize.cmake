@@ -20,7 +20,3 @@ target_link_libraries(onnxtrim_core PUBLIC onnxtrim_sanitizers)
 target_precompile_headers(onnxtrim_core PRIVATE
   <algorithm> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional> <ranges> <span> <string>
   <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h>)
-
-if(ONNXTRIM_SANITIZE STREQUAL address)
-  add_subdirectory(tests/damage)
-endif()
