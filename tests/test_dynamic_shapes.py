@@ -8,6 +8,7 @@ import pytest
 
 import onnxtrim
 from tests.files.command import refuse
+from tests.harness.inference import check_inferred_shapes
 
 HEADER = '<ir_version: 10, opset_import: ["" : 17, "com.microsoft" : 1, "my" : 1]>\n'
 CACHE = """g (float[batch, past, 4] cache, float[batch, seq, 4] x) => (float[batch, total, 4] y) {
@@ -155,3 +156,71 @@ def test_a_wrong_pin_is_refused(tmp_path, monkeypatch, flags, message):
     monkeypatch.chdir(tmp_path)
     onnx.save(parse(CACHE), "in.onnx")
     assert message in refuse("in.onnx", "out.onnx", *flags)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "frame", "bins"), [("", "window", 5), ("", '"", eight', 5), ("<onesided = 0>", "window", 8)]
+)
+def test_stft_has_a_shape_at_any_length(attribute, frame, bins):
+    text = f"""g (float[N, T, 1] x, float[8] window) => (float[?, ?, ?, ?] y)
+        <int64 step = {{3}}, int64 eight = {{8}}> {{
+      t = STFT {attribute} (x, step, {frame})
+      y = Tanh (t)
+    }}"""
+    assert inner_dims(simplified(text))["t"] == [None, None, bins, 2]
+    feeds = [{"x": np.ones((2, n, 1), np.float32), "window": np.ones(8, np.float32)} for n in (8, 10, 11, 20)]
+    assert check_inferred_shapes(parse(text), feeds) > 0
+
+
+@pytest.mark.parametrize(("source", "is_known"), [("x", True), ("other", False)])
+def test_a_reshape_entry_of_zero_copies_a_broadcast_of_itself(source, is_known):
+    text = f"""g (float[N, 2] x, float[M, 2] z, float[K] other) => (int64[1] y) <int64[2] rest = {{2, 1}}> {{
+      sum = Add (x, z)
+      n = Shape <end = 1> ({source})
+      target = Concat <axis = 0> (n, rest)
+      r = Reshape (sum, target)
+      rows = Shape <end = 1> (r)
+      y = Sub (rows, n)
+    }}"""
+    assert (operators(simplified(text))["Sub"] == 0) == is_known
+
+
+@pytest.mark.parametrize(("mode", "resizes"), [("nearest", 0), ("cubic", 1)])
+def test_nearest_resize_keeps_a_uniform_tensor_uniform(mode, resizes):
+    text = f"""g (float[1, 1, H, W] x) => (float[1, 1, 2, 2] y) <int64[4] sizes = {{1, 1, 2, 2}}> {{
+      s = Shape (x)
+      ones = ConstantOfShape <value = float[1] {{1}}> (s)
+      y = Resize <mode = "{mode}"> (ones, "", "", sizes)
+    }}"""
+    assert operators(simplified(text))["Resize"] == resizes
+
+
+@pytest.mark.parametrize(("width", "slices"), [("2", 0), ("W", 1)])
+def test_gather_nd_bounds_its_data_unless_it_may_read_nothing(width, slices):
+    text = f"""g (float[N, 3, {width}] data, float[T] x) => (float[?, ?] y, float[?, 3, ?] head)
+        <int64[1] one = {{1}}, int64[1] zero = {{0}}, int64 start = {{0}}, int64 step = {{1}}> {{
+      s = Shape (x)
+      count = Add (s, one)
+      n = Squeeze (count)
+      counted = Range (start, n, step)
+      column = Unsqueeze (counted, one)
+      zeros = Mul (column, zero)
+      indices = Concat <axis = 1> (column, zeros)
+      y = GatherND (data, indices)
+      taken = Slice (data, zero, count)
+      head = Tanh (taken)
+    }}"""
+    rows = inner_dims(simplified(text, value_info="symbolic"))["taken"][0]
+    assert rows.count("min") == slices
+
+
+def test_a_rebuilt_shape_does_not_split_a_fusion():
+    text = """g (float[N, 1, H] x) => (float[N, 1, ?] y, int64[1] size) <float[1, 1, 1] w = {2}, float b = {3}> {
+      c = Conv <strides = [2]> (x, w)
+      shifted = Add (c, b)
+      y = Relu (shifted)
+      s = Shape (y)
+      last = Constant <value_ints = [2]> ()
+      size = Gather (s, last)
+    }"""
+    assert operators(simplified(text)) == {"Conv": 1, "Relu": 1, "Shape": 1}

@@ -7,6 +7,7 @@
 #include "ir/writable.h"
 #include "onnxtrim/extensions.h"
 #include "ops/contents.h"
+#include "ops/signal.h"
 
 namespace onnxtrim {
 namespace {
@@ -149,6 +150,7 @@ void Analysis::infer_types(Inference& in, const Operator* op) {
   if (node.is(Op::If)) return infer_if(in);
   if (node.is(Op::Loop)) return infer_loop(in);
   if (node.is(Op::Scan)) return infer_scan(in);
+  if (node.is(Op::Rare) && node.op_type() == "STFT") return infer_stft(in);
   if (const Function* callee = callees_.of(node)) infer_call(in, *callee);
   if (!node.subgraphs().empty()) return infer_opaque_bodies(node);
   std::optional<std::vector<Type>> types;

@@ -10,8 +10,7 @@ namespace onnxtrim {
 namespace {
 
 // An index must lie within the axis, so a position table bounds the sequence that looks into it.
-void require_indices_in_range(Inference& in, Dim size) {
-  const Value indices = in.node.input(1);
+void require_indices_in_range(Inference& in, Value indices, Dim size) {
   if (size.is_constant() && indices.is_constant()) return;
   const auto progression = progression_of(indices);
   if (!progression || !std::ranges::all_of(*indices.shape(), provably_positive)) return;
@@ -24,7 +23,7 @@ void infer_gather(Inference& in) {
   const auto axis = axis_of(in.node);
   if (!axis || in.shape(1) == nullptr) return in.set_rank(-1);
   Shape shape = *in.shape();
-  require_indices_in_range(in, shape[*axis]);
+  require_indices_in_range(in, in.node.input(1), shape[*axis]);
   shape.insert(shape.erase(shape.begin() + *axis), in.shape(1)->begin(), in.shape(1)->end());
   in.set(shape);
 }
@@ -38,6 +37,13 @@ void infer_gather_nd(Inference& in) {
   Shape shape(in.shape(1)->begin(), in.shape(1)->end() - 1);
   shape.insert(shape.end(), in.shape()->begin() + batch + depth, in.shape()->end());
   in.set(shape);
+  // Exporters stack one tensor of coordinates per axis. Runtimes check none of them when the result is empty.
+  const Node stack = in.node.input(1).producer(Op::Concat);
+  if (!stack || std::ssize(stack.inputs()) != depth || !std::ranges::all_of(shape, provably_positive) ||
+      !std::ranges::all_of(stack.inputs(), [](Value column) { return column.dim(-1) == 1; }) ||
+      axis_of(stack) != in.node.input(1).rank() - 1)
+    return;
+  for (int64_t axis = 0; axis < depth; ++axis) require_indices_in_range(in, stack.input(axis), in.dim(0, batch + axis));
 }
 
 Computation indexing_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {

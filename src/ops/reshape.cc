@@ -56,6 +56,17 @@ Dim remaining_size(Inference& in, Shape others) {
   return size;
 }
 
+// Whether `dim` is a multiple of `factor`, or of a broadcast of it, which is 0 whenever an operand is.
+bool vanishes_with(Dim dim, const Atom& factor) {
+  if (exact_div(dim, as_dim(factor))) return true;
+  if (!dim.is_symbolic() || dim.offset() != 0 || dim.terms()->terms.size() != 1) return false;
+  const Shape causes = factor.kind == AtomKind::Broadcast ? factor.operands : Shape{as_dim(factor)};
+  return std::ranges::any_of(factors_of(dim.terms()->terms[0]), [&](const Atom* atom) {
+    const auto is_operand = [&](Dim cause) { return std::ranges::count(atom->operands, cause) > 0; };
+    return atom->kind == AtomKind::Broadcast && std::ranges::all_of(causes, is_operand);
+  });
+}
+
 void require_same_count(Inference& in, Shape result) {
   Shape input = *in.shape();
   if (std::ranges::all_of(input, provably_positive)) {
@@ -75,7 +86,7 @@ bool zero_implies_zero(Dim cause, Dim dim) {
   if (exact_div(dim, floor_div(cause, std::gcd(content_of(*cause.terms()), cause.offset())))) return true;
   if (cause.offset() != 0 || cause.terms()->terms.size() != 1) return false;
   return std::ranges::all_of(factors_of(cause.terms()->terms[0]), [&](const Atom* factor) {
-    return !may_be_zero(as_dim(*factor)) || exact_div(dim, as_dim(*factor));
+    return !may_be_zero(as_dim(*factor)) || vanishes_with(dim, *factor);
   });
 }
 

@@ -126,6 +126,9 @@ void infer_resize(Inference& in) {
     in.require_at_least(size, 0);
   }
   in.set(shape);
+  const bool only_picks = in.node.string_attribute("mode", "nearest") == "nearest" &&
+                          in.node.string_attribute("coordinate_transformation_mode", "") != "tf_crop_and_resize";
+  if (only_picks) in.contents.fill = in.node.input(0)->contents.fill;
 }
 
 void infer_roi_align(Inference& in) {

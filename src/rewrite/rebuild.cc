@@ -37,6 +37,16 @@ NodeSet find_arithmetic(Graph root, const std::vector<Node>& nodes) {
   return arithmetic;
 }
 
+// Whether the next step has the same dims to offer. A Shape between the two would keep them from being fused.
+bool passes_shape_on(Value value) {
+  constexpr OpSet kSteps({Op::BatchNormalization}, kPointwise | kBroadcasts);
+  const Node next = value.single_reader();
+  if (!kSteps.contains(next.op()) || next->graph != value->graph || value->contents.elements) return false;
+  const auto is_at_hand = [&](Value input) { return !input || input == value || input.is_constant(); };
+  return value.shape() != nullptr && next.output().shape() != nullptr && *value.shape() == *next.output().shape() &&
+         std::ranges::all_of(next.inputs(), is_at_hand);
+}
+
 class Rebuild {
  public:
   Rebuild(Rewriter& rw, Graph root)
@@ -115,7 +125,9 @@ class Rebuild {
       }
     }
     for (size_t index = served.size(); index-- > 0;) {
-      for (const Value output : served[index].outputs()) plan_.add_source(output);
+      for (const Value output : served[index].outputs()) {
+        if (!passes_shape_on(output)) plan_.add_source(output);
+      }
     }
   }
 

@@ -137,7 +137,9 @@ ShapePlan::Planned ShapePlan::best_of(size_t count, const Attempt& attempt, int6
   const int64_t cost = cost_;
   std::vector<Step> best_steps;
   Planned best;
+  const int64_t outer_ceiling = ceiling_;
   for (size_t index = 0; index < count && limit > 0; ++index) {
+    ceiling_ = std::min(outer_ceiling, saturating_add(cost, limit));
     if (const Planned result = attempt(index); result && cost_ - cost < limit) {
       limit = cost_ - cost;
       best = result;
@@ -145,6 +147,7 @@ ShapePlan::Planned ShapePlan::best_of(size_t count, const Attempt& attempt, int6
     }
     take_back(step_count);
   }
+  ceiling_ = outer_ceiling;
   for (Step& step : best_steps) add(std::move(step));
   return best;
 }
@@ -168,13 +171,14 @@ std::optional<ShapePlan::StepId> ShapePlan::cheapest(const std::vector<Shape>& c
 ShapePlan::Planned ShapePlan::list(const Shape& dims, int64_t rank) {
   if (constants_of(dims)) return constant(dims, rank);
   if (const Planned existing = find({dims, rank})) return existing;
-  if (--effort_left_ < 0 || !std::ranges::all_of(dims, &Dim::is_known)) return std::nullopt;
+  if (cost_ + 1 >= ceiling_ || --effort_left_ < 0 || !std::ranges::all_of(dims, &Dim::is_known)) return std::nullopt;
   const int64_t cost = cost_;
   const size_t step_count = steps_.size();
   if (const Planned direct = picked(dims, rank); direct && cost_ - cost <= 1) return direct;
   take_back(step_count);
   return best_of(3, [&](size_t way) {
     if (way == 0) return picked(dims, rank);
+    --ceiling_;  // For the node that will combine the parts.
     if (way == 1) return scaled_and_shifted(dims, rank);
     return dims.size() == 1 ? formula(dims[0], rank) : joined(dims);
   });

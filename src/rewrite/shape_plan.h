@@ -76,6 +76,7 @@ class ShapePlan {
   int opset_;
   Node reader_;
   int64_t cost_ = 0;
+  int64_t ceiling_ = kInt64Max;  // An attempt that reaches this cost has lost to an earlier one.
   int64_t effort_left_ = 0;
   std::vector<Step> steps_;
   std::unordered_map<Key, std::vector<StepId>, KeyHash> planned_;

@@ -61,8 +61,13 @@ Outcome fuse_attention(Rewriter& rw, Node node) {
 
 bool has_no_cache(Node attention) { return attention.inputs().size() <= 4 && attention.outputs().size() == 1; }
 
-// The [batch, heads, 1, positions, size] whose heads this repeats, each several times in a row.
+// The [batch, heads, 1, positions, size] whose heads this repeats, each several times in a row, or the
+// [batch, 1, positions, size] whose only head it repeats.
 Value unrepeated_heads(Value repeated) {
+  if (const Value head = repeated.producer(Op::Expand).input(0); head.rank() == 4 && repeated.rank() == 4) {
+    const Shape single = {repeated.dim(0), 1, repeated.dim(2), repeated.dim(3)};
+    return provably_positive(repeated.dim(1)) && provably_equal(single, *head.shape()) ? head : Value();
+  }
   const Node expand = repeated.producer(Op::Reshape).input(0).producer(Op::Expand);
   const Value source = expand.input(0);
   if (source.rank() != 5 || repeated.rank() != 4 || expand.output().rank() != 5 || source.dim(2) != 1) return {};
@@ -79,8 +84,8 @@ Outcome drop_repeated_heads(Rewriter& rw, Node attention) {
   const Value keys = unrepeated_heads(attention.input(1)), values = unrepeated_heads(attention.input(2));
   if (!keys || !values || !has_no_cache(attention) || !provably_equal(keys.dim(1), values.dim(1))) return kNoMatch;
   Values inputs = attention.inputs();
-  inputs[1] = emit_squeeze(rw, keys, {2});
-  inputs[2] = emit_squeeze(rw, values, {2});
+  inputs[1] = keys.rank() == 4 ? keys : emit_squeeze(rw, keys, {2});
+  inputs[2] = values.rank() == 4 ? values : emit_squeeze(rw, values, {2});
   return rw.modify(attention, inputs, without_attribute(attention->attributes, "kv_num_heads"));
 }
 

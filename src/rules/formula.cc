@@ -66,6 +66,13 @@ Product inner_product_of(Value value, Value leaf) {
   return value.has_single_use() ? product_of(value, leaf) : Product{.factors = {value}};
 }
 
+Value squared_operand(Value value) {
+  const Product product = inner_product_of(value);
+  const Value base = product.factors.empty() ? Value() : product.factors[0];
+  if (product.coefficient == 1 && product.is_power_of(base, 2)) return base;
+  return {};
+}
+
 std::optional<double> number_operand(Node node, size_t slot) {
   const auto number = single_number(node.input(slot));
   return number && std::isfinite(*number) && never_widens(node.input(slot), node.input(1 - slot)) ? number

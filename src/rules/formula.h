@@ -26,6 +26,8 @@ struct Product {
 Product product_of(Value value, Value leaf = {});
 // The same, if `value` too has one reader. Else it is the only factor.
 Product inner_product_of(Value value, Value leaf = {});
+// The x of an x ^ 2 or x * x that has one reader; else null.
+Value squared_operand(Value value);
 
 // The number at this input, if it is one and does not widen the other.
 std::optional<double> number_operand(Node node, size_t slot);

@@ -240,6 +240,19 @@ Outcome drop_reshapes_around_matmul(Rewriter& rw, Node reshape) {
   return rw.replace(reshape, emit_projection(rw, x, projection->matrix(rw), projection->bias));
 }
 
+// Transpose(MatMul(column, row)) -> Transpose(column) * Transpose(row), as in a table of rotary angles
+// Needs: equal ranks, and one constant, whose Transpose folds. The other one only moves dims of 1, or fewer elements.
+Outcome broadcast_outer_product(Rewriter& rw, Node transpose) {
+  const Node product = transpose.input(0).single_use_producer(Op::MatMul);
+  const Value a = product.input(0), b = product.input(1);
+  if (a.rank() < 2 || a.rank() != b.rank() || a.dim(-1) != 1 || b.dim(-2) != 1 || a.is_constant() == b.is_constant() ||
+      a.element_type() != ElementType::Float || is_quantized(product))
+    return kNoMatch;
+  const auto perm = permutation_of(transpose);
+  if (!perm) return kNoMatch;
+  return rw.replace(transpose, rw.emit(Op::Mul, {emit_transpose(rw, a, *perm), emit_transpose(rw, b, *perm)}));
+}
+
 constexpr auto kRules = std::to_array<Rule>({
     {"fuse_matmul_add_bias_into_gemm",
      {Op::Add},
@@ -277,6 +290,11 @@ constexpr auto kRules = std::to_array<Rule>({
      {Op::Transpose},
      fuse_transpose_after_gemm,
      "Transpose(Gemm(a, b)) -> Gemm(b, a)",
+     kRounds},
+    {"broadcast_outer_product",
+     {Op::Transpose},
+     broadcast_outer_product,
+     "Transpose(MatMul(column, constant row)) -> Mul",
      kRounds},
     {"drop_reshapes_around_matmul", OpSet::with_trait(kReshapes), drop_reshapes_around_matmul,
      "Reshape, MatMul or Gemm, Reshape -> MatMul with batch dims", kRounds},

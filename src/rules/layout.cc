@@ -124,17 +124,6 @@ bool add_axes(Relayout& change, const std::optional<Ints>& axes) {
   return true;
 }
 
-// For lists with a number, or two, for every axis.
-bool permute_list(Relayout& change, std::optional<Ints>& list, int64_t per_axis) {
-  const Layout& layout = change.input_layout;
-  const int64_t rank = layout.old_rank();
-  if (!list || !layout.permutes() || std::ssize(*list) != rank * per_axis) return false;
-  const Ints old_list = *list;
-  for (int64_t index = 0; index < std::ssize(old_list); ++index)
-    (*list)[(index / rank * rank) + layout.places()[index % rank]] = old_list[index];
-  return true;
-}
-
 // The axis is counted from the end, where that is allowed, as runtimes match it so.
 bool keep_trailing_axes(Relayout& change) {
   constexpr int kNegativeAxesSince = 11;
@@ -184,17 +173,31 @@ bool adapt_slice(Relayout& change) {
 
 bool adapt_pad(Relayout& change) {
   const auto amounts = change.node.input(3) ? std::nullopt : pad_amounts(change.node);
-  auto pads = amounts ? constants_of(*amounts) : std::nullopt;
-  if (!permute_list(change, pads, 2)) return false;
-  set_list(change, "pads", 1, *pads);
+  const auto old_pads = amounts ? constants_of(*amounts) : std::nullopt;
+  if (!old_pads) return false;
+  const Layout& layout = change.input_layout;
+  Ints pads(2 * layout.new_rank());
+  for (int64_t index = 0; index < std::ssize(*old_pads); ++index) {
+    if ((*old_pads)[index] == 0) continue;
+    const int64_t place = layout.places()[index % layout.old_rank()];
+    if (place < 0) return false;
+    pads[(index / layout.old_rank() * layout.new_rank()) + place] = (*old_pads)[index];
+  }
+  if (pads.empty()) return false;
+  set_list(change, "pads", 1, pads);
   return true;
 }
 
+// Computed repeats have to read the same in both layouts.
 bool adapt_tile(Relayout& change) {
-  auto repeats = constant_ints(change.node.input(1), kMostElements);
-  if (!permute_list(change, repeats, 1)) return false;
+  const Layout& layout = change.input_layout;
+  const auto repeats = known_elements(change.node.input(1));
+  if (!repeats || !layout.permutes() || std::ssize(*repeats) != layout.old_rank()) return false;
+  const Shape moved = permuted(*repeats, inverse_of(layout.places()));
+  const auto numbers = constants_of(moved);
+  if (!numbers) return provably_equal(moved, *repeats);
   change.list_slot = 1;
-  change.list = *repeats;
+  change.list = *numbers;
   return true;
 }
 

@@ -44,6 +44,25 @@ Outcome merge_nested_wheres(Rewriter& rw, Node where) {
   return kNoMatch;
 }
 
+// Where(Slice(c), a, b) -> Slice(Where(c, a, b)), as when each layer cuts its own part from one mask
+// Needs: that Where is there already, and a and b are single numbers that add no axis.
+Outcome share_where_among_slices(Rewriter& rw, Node where) {
+  constexpr size_t kMostReaders = 256;
+  const Node slice = where.input(0).single_use_producer(Op::Slice);
+  const Value condition = slice.input(0);
+  const auto is_number = [&](Value choice) { return single_number(choice) && choice.rank() <= condition.rank(); };
+  if (!slice || condition->uses.size() > kMostReaders || !is_number(where.input(1)) || !is_number(where.input(2)))
+    return kNoMatch;
+  const Values wanted = {condition, where.input(1), where.input(2)};
+  for (const Use& use : condition->uses) {
+    if (!use.node.is(Op::Where) || use.node.inputs() != wanted || !is_available(use.node.output(), where)) continue;
+    Values inputs = slice.inputs();
+    inputs[0] = use.node.output();
+    return rw.replace(where, rw.emit(Op::Slice, inputs, slice->attributes));
+  }
+  return kNoMatch;
+}
+
 // Not(a < b) -> a >= b
 // Needs: no NaN, for which both are false.
 Outcome invert_comparison(Rewriter& rw, Node negation) {
@@ -146,6 +165,11 @@ constexpr auto kRules = std::to_array<Rule>({
      0,
      "rewrite_where"},
     {"merge_nested_wheres", {Op::Where}, merge_nested_wheres, "Where(c, Where(c, a, b), d) -> Where(c, a, d)"},
+    {"share_where_among_slices",
+     {Op::Where},
+     share_where_among_slices,
+     "Where(Slice(c), a, b), beside Where(c, a, b) -> a Slice of that",
+     kLate},
     {"invert_comparison", {Op::Not}, invert_comparison, "Not(a < b), without NaN -> a >= b"},
     {"share_negation", {Op::And, Op::Or}, share_negation, "Not(a) And Not(b) -> Not(a Or b)"},
     {"shorten_function_of_condition", kElementwise, shorten_function_of_condition,

@@ -30,13 +30,6 @@ Value emit_norm(Rewriter& rw, Op op, Value x, const Ints& parameter_dims, Attrib
   return rw.emit(op, {x, scales, biases}, std::move(attributes));
 }
 
-Value squared_operand(Value value) {
-  const Product product = inner_product_of(value);
-  const Value base = product.factors.empty() ? Value() : product.factors[0];
-  if (product.coefficient == 1 && product.is_power_of(base, 2)) return base;
-  return {};
-}
-
 // The x and the axes of x - mean(x).
 KeptReduction centring_of(Value value) {
   const Node difference = value.producer(Op::Sub);
@@ -95,7 +88,9 @@ Value emit_normalized(Rewriter& rw, const Deviation& deviation) {
   if (!has_fused_kernels(x.element_type()) || axes[0] != first) return {};
   const Attribute epsilon = {"epsilon", static_cast<float>(deviation.epsilon)};
   const auto channels = x.dim(1).constant();
-  if (deviation.is_centred && first == 2 && count > 1 && channels > 0 && channels <= kLargestParameter)
+  // A last axis of constant size is LayerNormalization's, which converters match even where the opset lacks it.
+  const bool is_spatial = first == 2 && (count > 1 || !x.dim(-1).is_constant());
+  if (deviation.is_centred && is_spatial && channels > 0 && channels <= kLargestParameter)
     return emit_norm(rw, Op::InstanceNormalization, x, {*channels}, {epsilon});
   const std::span<const Dim> normalized = std::span(*x.shape()).last(count);
   const auto dims = constants_of(normalized);
@@ -151,7 +146,7 @@ Outcome fuse_distributed_form(Rewriter& rw, Node sum, size_t slot) {
   return kNoMatch;
 }
 
-// (x - mean) / sqrt(variance + epsilon) -> LayerNormalization, or InstanceNormalization over an image's pixels.
+// (x - mean) / sqrt(variance + epsilon) -> LayerNormalization, or InstanceNormalization over pixels or time.
 Outcome fuse_layer_norm(Rewriter& rw, Node node) {
   if (node.is(Op::Mul) || node.is(Op::Div)) return fuse_quotient(rw, node, true);
   const bool is_swapped = node.is(Op::Add) && node.input(0).producer(Op::Sub);

@@ -14,12 +14,15 @@ bool reaches_end(const SliceRange& range, Dim size) {
 
 std::optional<Piece> slice_piece(Node slice) {
   const auto ranges = narrowing_ranges(slice);
-  if (!ranges || ranges->size() != 1 || ranges->front().step != 1) return std::nullopt;
+  if (!ranges || ranges->size() != 1 || ranges->front().step < 1) return std::nullopt;
   const SliceRange& range = ranges->front();
   const Dim size = slice.input(0).dim(range.axis);
   const Span span = clamp_range(range, size);
   const Dim begin = min(span.first, size);
-  return Piece{slice.input(0), range.axis, begin, reaches_end(range, size) ? size : begin + span.length};
+  // A step that is never taken, as in boxes[:, 1::4].
+  if (range.step > 1 && span.length != 1) return std::nullopt;
+  return Piece{slice.input(0), range.axis, begin,
+               range.step == 1 && reaches_end(range, size) ? size : begin + span.length};
 }
 
 std::optional<Piece> split_piece(Node split, size_t index) {

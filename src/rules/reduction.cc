@@ -5,6 +5,7 @@
 #include "ops/contents.h"
 #include "rules/einsum.h"
 #include "rules/families.h"
+#include "rules/formula.h"
 #include "rules/piece.h"
 #include "tensor/numbers.h"
 
@@ -96,6 +97,18 @@ Outcome fuse_mean(Rewriter& rw, Node node) {
   return rw.replace(node, emit_reduce(rw, Op::ReduceMean, data, *axes, keeps_dims(sum)));
 }
 
+// Sqrt(ReduceSum(x ^ 2)) -> ReduceL2(x)
+// Needs: float, as float16 squares overflow where a runtime's ReduceL2 may not, and at least one axis.
+Outcome fuse_l2_norm(Rewriter& rw, Node root) {
+  const Node sum = root.input(0).single_use_producer(Op::ReduceSum);
+  if (!sum || root.output().element_type() != ElementType::Float) return kNoMatch;
+  if (root.is(Op::Pow) && number_operand(root, 1) != 0.5) return kNoMatch;
+  const Value data = squared_operand(sum.input(0));
+  const auto axes = reduced_axes(sum);
+  if (!data || !axes || axes->empty() || data.rank() != sum.input(0).rank()) return kNoMatch;
+  return rw.replace(root, emit_reduce(rw, Op::ReduceL2, data, *axes, keeps_dims(sum)));
+}
+
 Ints spatial_axes(Value data) {
   Ints axes = first_axes(data.rank() - 2);
   for (int64_t& axis : axes) axis += 2;
@@ -141,6 +154,11 @@ constexpr auto kRules = std::to_array<Rule>({
      kRounds,
      "fuse_consecutive_reduce"},
     {"fuse_mean", {Op::Div, Op::Mul}, fuse_mean, "ReduceSum(x) / n -> ReduceMean(x)", kRounds},
+    {"fuse_l2_norm",
+     {Op::Sqrt, Op::Pow},
+     fuse_l2_norm,
+     "Sqrt(ReduceSum(x ^ 2)) -> ReduceL2(x)",
+     kRounds | kFusesOp | kLate},
     {"use_global_pool",
      {Op::ReduceMean},
      use_global_pool,

@@ -47,7 +47,6 @@ Outcome cancel_transposes_around_operators(Rewriter& rw, Node node) {
 // Reshape, operators, Reshape -> the operators
 // Needs: fewer nodes around the whole region, and no operator that rises to a rank which converters lack.
 Outcome cancel_reshapes_around_operators(Rewriter& rw, Node node) {
-  constexpr int64_t kHighestCommonRank = 4;
   const auto regroup = [&](Value start, Value like) {
     if (start.rank() < 0 || like.rank() < 0 || like.rank() > std::max(start.rank(), kHighestCommonRank))
       return kNoMatch;

@@ -131,6 +131,35 @@ Outcome merge_broadcasts(Rewriter& rw, Node node) {
   return replace_if_freed(rw, node, emit_repeated(rw, repetition.emit_source(rw), target, !repetition.source), inner);
 }
 
+// What a broadcast does to each axis of the result that is not 1: the dim that it had, and the dim that it gets.
+std::optional<Shape> stretches(const Shape& source, const Shape& result) {
+  if (source.size() > result.size()) return std::nullopt;
+  Shape pairs;
+  for (size_t back = 1; back <= result.size(); ++back) {
+    const Dim from = back <= source.size() ? source[source.size() - back] : 1, to = result[result.size() - back];
+    if (from != 1 || to != 1) pairs.insert(pairs.end(), {from, to});
+  }
+  return pairs;
+}
+
+// Reshape(Expand(Unsqueeze(x))) -> Expand(x), as when one head of keys is repeated for all heads of queries
+// Needs: the views only add and drop dims of 1, and the new dims are constant.
+Outcome drop_views_around_expand(Rewriter& rw, Node view) {
+  const Node expand = view.input(0).single_use_producer(Op::Expand);
+  const Value inner = expand.input(0);
+  const Value x = has_trait(inner.producer().op(), kReshapes) ? inner.producer().input(0) : Value();
+  if (x.rank() < 0 || inner.rank() < 0 || expand.output().rank() < 0 || view.output().rank() < 0) return kNoMatch;
+  Shape target = *view.output().shape();
+  const auto before = stretches(*inner.shape(), *expand.output().shape()), after = stretches(*x.shape(), target);
+  if (!before || !after || !provably_equal(*before, *after)) return kNoMatch;
+  for (int64_t back = 1; back <= x.rank(); ++back) {
+    if (provably_equal(x.dim(-back), view.output().dim(-back))) target[target.size() - back] = 1;
+  }
+  const auto numbers = constants_of(target);
+  if (!numbers) return rw.decline("the new dims would have to be computed");
+  return rw.replace(view, rw.emit(Op::Expand, {x, rw.ints(*numbers)}));
+}
+
 constexpr auto kRules = std::to_array<Rule>({
     {"drop_needless_broadcast", OpSet::with_trait(kBroadcasts), drop_needless_broadcast,
      "op(Expand(x), y), where y has those dims anyway -> op(x, y)"},
@@ -141,6 +170,8 @@ constexpr auto kRules = std::to_array<Rule>({
      {{Op::Expand, Op::Transpose}, kReshapes},
      merge_broadcasts,
      "Expand of an Expand, or a view of a ConstantOfShape -> one of them"},
+    {"drop_views_around_expand", OpSet::with_trait(kReshapes), drop_views_around_expand,
+     "Unsqueeze, Expand, Reshape that only repeat a dim of 1 -> Expand"},
 });
 
 }  // namespace

@@ -141,7 +141,7 @@ bool ViewPlan::add_computed_reshape(const Shape& to, std::span<const Shape> targ
 std::optional<ViewPlan> ViewPlan::around_transpose(const View& view, const Shape& middle, const Ints& perm,
                                                    const ViewMeans& means) {
   const auto is_as_high = [&](Node node) { return node.is(Op::Transpose) && node.output().rank() >= std::ssize(perm); };
-  if (view.moves_elements() && std::ssize(perm) > means.highest_rank &&
+  if (view.moves_elements() && std::ssize(perm) > std::max(means.highest_rank, kHighestCommonRank) &&
       std::ranges::none_of(means.replaced, is_as_high))
     return std::nullopt;
   ViewPlan plan;

@@ -9,6 +9,9 @@
 
 namespace onnxtrim {
 
+// Some converters lack operators of a higher rank.
+constexpr int64_t kHighestCommonRank = 4;
+
 struct ViewCost {
   int nodes = 0;
   int copies = 0;            // Transposes that move elements.
@@ -22,7 +25,7 @@ ViewCost cost_of(std::span<const Node> views);
 struct ViewMeans {
   // The views that it stands in for. It may read their targets, or list the sizes that those list.
   std::span<const Node> replaced;
-  int64_t highest_rank = 0;  // Of a Transpose, if above that of the replaced ones.
+  int64_t highest_rank = 0;  // Of a Transpose, if above the common one and that of the replaced ones.
   bool computes_any_size = false;
   int opset = 0;  // Matters only with computes_any_size.
 };
