@@ -20,11 +20,11 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kBufferSize = int64_t{1} << 17;
 // Below this, a range costs less in the buffer than in system calls of its own.
-constexpr int64_t kSmallestKernelCopy = int64_t{1} << 15;
+[[maybe_unused]] constexpr int64_t kSmallestKernelCopy = int64_t{1} << 15;
 // A larger write makes the page cache look for larger pages, which can take several times as long.
 constexpr size_t kLargestWrite = size_t{1} << 18U;
 // The most that is copied between two looks at the cancellation.
-constexpr int64_t kStride = int64_t{1} << 24;
+[[maybe_unused]] constexpr int64_t kStride = int64_t{1} << 24;
 // A sync cannot be cancelled, so it never gets more than this to do.
 constexpr int64_t kMostUnsynced = int64_t{1} << 26;
 

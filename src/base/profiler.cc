@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -33,11 +34,16 @@ struct Sample {
 // Only changes are kept, so a long, steady stage takes no room.
 class MemorySampler {
  public:
-  explicit MemorySampler(std::chrono::milliseconds interval)
-      : thread_([this, interval] {
-          std::unique_lock lock(mutex_);
-          while (!stop_.wait_for(lock, interval, [this] { return is_stopped_; })) record();
-        }) {}
+  explicit MemorySampler(std::chrono::milliseconds interval) {
+    try {
+      thread_ = std::thread([this, interval] {
+        std::unique_lock lock(mutex_);
+        while (!stop_.wait_for(lock, interval, [this] { return is_stopped_; })) record();
+      });
+    } catch (const std::system_error&) {
+      record();  // Without threads, as in WebAssembly, the other samples are those at the ends of stages.
+    }
+  }
   MemorySampler(const MemorySampler&) = delete;
   MemorySampler& operator=(const MemorySampler&) = delete;
   ~MemorySampler() {
@@ -46,7 +52,7 @@ class MemorySampler {
       is_stopped_ = true;
     }
     stop_.notify_one();
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
   }
 
   Sample now() {
@@ -78,7 +84,7 @@ class MemorySampler {
   std::condition_variable stop_;
   bool is_stopped_ = false;
   std::vector<Sample> samples_;
-  std::thread thread_;  // Last, as it uses the others at once.
+  std::thread thread_;
 };
 
 double cpu_milliseconds() { return 1000.0 * static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }

@@ -8,6 +8,7 @@
 #include <random>
 #include <unordered_set>
 
+#include "base/addressable.h"
 #include "base/fail.h"
 #include "check/host_tensor.h"
 #include "ir/op_set.h"
@@ -17,7 +18,7 @@
 namespace onnxtrim {
 namespace {
 
-constexpr int64_t kMostElements = int64_t{1} << 29;
+constexpr int64_t kMostElements = std::min(int64_t{1} << 29, kMostAddressableElements);
 constexpr int64_t kLongestLength = 16;
 constexpr int64_t kMostCompared = 1024;
 constexpr size_t kMostShownInputs = 4;

@@ -110,7 +110,7 @@ class NpyReader {
   }
 
   void read_header() {
-    const std::string magic = take(std::min(std::ssize(kMagic), file_->size()));
+    const std::string magic = take(std::min<int64_t>(std::ssize(kMagic), file_->size()));
     if (magic.starts_with("PK")) refuse("it is a zip archive, such as an .npz; save each array with numpy.save()");
     if (magic != kMagic) refuse("it does not begin as one; save the array with numpy.save()");
     const bool is_first_version = take(2)[0] == 1;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/addressable.h"
 #include "base/hash.h"
 #include "ops/contents.h"
 #include "tensor/movement.h"
@@ -162,8 +163,10 @@ void Evaluator::complete(const Type& type, Contents& contents) {
 Tensor Evaluator::run(const Computation& computation, std::vector<Tensor> inputs, ElementType type, const Ints& dims,
                       Op op) {
   const int64_t count = checked_element_count(dims).value_or(0), size = packed_size(type, count);
+  if (count > kMostAddressableElements) return {};
   Recipe recipe{.work = saturating_add(count, computation.extra_work)};
   for (const Tensor& input : inputs) {
+    if (input.count() > kMostAddressableElements) return {};
     const Recipe* inner = input ? input.recipe() : nullptr;
     recipe.work =
         saturating_add(recipe.work, inner != nullptr ? std::max(inner->work, input.count()) : input.count() / 4);

@@ -6,6 +6,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "base/background.h"
 #include "base/fail.h"
 #include "ir/describe.h"
 #include "ir/name_index.h"
@@ -124,11 +125,8 @@ class Checker {
 
 }  // namespace
 
-// With both policies, the check runs later in this thread when no other can be started.
 Validation::Validation(const Model& result)
-    : result_(result), fault_(std::async(std::launch::async | std::launch::deferred, [&result] {
-        return Checker(result).first_fault({});
-      })) {}
+    : result_(result), fault_(std::async(kInBackground, [&result] { return Checker(result).first_fault({}); })) {}
 
 std::optional<std::string> Validation::new_fault(const std::function<Model()>& read_input) {
   if (!fault_.get()) return std::nullopt;

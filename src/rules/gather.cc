@@ -111,7 +111,9 @@ Outcome gather_instead_of_gather_nd(Rewriter& rw, Node node) {
   }
   Shape merged(data.shape()->begin() + depth - 1, data.shape()->end());
   merged[0] = product(indexed);
-  return rw.replace(node, emit_gather(rw, emit_reshape(rw, data, merged), rw.constant(int_tensor(indices, dims)), 0));
+  // As two arguments of one call, compilers would make them in different orders.
+  const Value rows = rw.constant(int_tensor(indices, dims));
+  return rw.replace(node, emit_gather(rw, emit_reshape(rw, data, merged), rows, 0));
 }
 
 // GatherElements(x, constant) -> Gather(x, one row of it)

@@ -7,6 +7,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "base/addressable.h"
+
 namespace onnxtrim {
 namespace {
 
@@ -85,7 +87,7 @@ template <class To, class From>
 Bytes convert_all(const Bytes& bytes) {
   if constexpr (std::is_same_v<To, From>) return bytes;
   const auto from = bytes.view<From>();
-  Bytes result(from.size() * sizeof(To));
+  Bytes result(addressable(static_cast<int64_t>(from.size()) * int64_t{sizeof(To)}));
   std::ranges::transform(from, result.fill<To>().begin(), [](From value) { return convert_one<To>(value); });
   return result;
 }

@@ -6,6 +6,8 @@
 
 #include "tensor/pieces.h"
 
+#include "base/background.h"
+
 namespace onnxtrim {
 namespace {
 
@@ -27,7 +29,7 @@ Prefetcher::Prefetcher(std::span<const Tensor> tensors) {
                               : std::min<int64_t>(std::thread::hardware_concurrency(), total / kLeastBytesPerThread);
   // Where no thread can be started, a worker is deferred for ever and take() does the work.
   for (int64_t thread = 1; thread < threads; ++thread)
-    workers_.push_back(std::async(std::launch::async | std::launch::deferred, [this] { work(); }));
+    workers_.push_back(std::async(kInBackground, [this] { work(); }));
 }
 
 Prefetcher::~Prefetcher() {

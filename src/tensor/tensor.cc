@@ -9,6 +9,7 @@
 #include <atomic>
 #include <variant>
 
+#include "base/addressable.h"
 #include "base/checked.h"
 #include "base/hash.h"
 
@@ -124,9 +125,10 @@ int64_t Tensor::byte_size() const {
 
 Bytes Tensor::load() const {
   if (const auto* bytes = std::get_if<Bytes>(&storage().place)) return *bytes;
+  const size_t size = addressable(byte_size());
   if (const Recipe* deferred = recipe()) return deferred->make();
   const auto& in_file = std::get<SourceRange>(storage().place);
-  Bytes bytes(in_file.length);
+  Bytes bytes(size);
   in_file.source->read(in_file.offset, bytes.fill());
   return bytes;
 }
