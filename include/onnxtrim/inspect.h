@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "onnxtrim/metrics.h"
@@ -13,9 +15,13 @@
 // Looking at models without simplifying them. Everything here throws Error, and all text is printable UTF-8.
 namespace onnxtrim {
 
+// A dim's size, else its name, else nothing.
+using DimInfo = std::variant<std::monostate, int64_t, std::string>;
+
 struct TensorInfo {
   std::string name;
-  std::string type;  // As in "float[batch, 3, 224, 224]".
+  std::string type;                          // As in "float[batch, 3, 224, 224]".
+  std::optional<std::vector<DimInfo>> dims;  // Of an input or output that is a tensor of known rank.
 };
 
 struct NodeCost {

@@ -44,6 +44,16 @@ void rank(std::vector<Item>& top, Item item, const Key& key) {
   if (top.size() > kListed) top.pop_back();
 }
 
+TensorInfo tensor_info(const std::string& name, const Declaration& declared) {
+  TensorInfo info{printable(name), format_type(declared)};
+  if (declared.kind != TypeKind::Tensor || !declared.dims) return info;
+  std::ranges::transform(*declared.dims, std::back_inserter(info.dims.emplace()), [](const DeclaredDim& dim) {
+    if (dim.size >= 0) return DimInfo(dim.size);
+    return dim.name.empty() ? DimInfo() : DimInfo(printable(dim.name));
+  });
+  return info;
+}
+
 using Row = std::vector<std::string>;
 
 // Columns are as wide as they need to be; the first `right_aligned` hold numbers.
@@ -99,9 +109,9 @@ ModelInfo gather_info(Model& model, const Options& options) {
 
   declare_inferred_types(model, ValueInfo::None);
   for (const Value input : model.graph->inputs)
-    info.inputs.push_back({printable(input->name), format_type(input->declared.value_or(Declaration()))});
+    info.inputs.push_back(tensor_info(input->name, input->declared.value_or(Declaration())));
   for (const GraphOutput& output : model.graph->output_info)
-    info.outputs.push_back({printable(output.name), format_type(output.declared)});
+    info.outputs.push_back(tensor_info(output.name, output.declared));
   return info;
 }
 

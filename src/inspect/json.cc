@@ -45,7 +45,15 @@ Json json_of(const ModelSummary& summary) {
           {"example_sizes", object_of(metrics.example_sizes)}};
 }
 
-Json json_of(const TensorInfo& tensor) { return {{"name", tensor.name}, {"type", tensor.type}}; }
+Json json_of(const DimInfo& dim) {
+  if (const auto* size = std::get_if<int64_t>(&dim)) return *size;
+  const auto* name = std::get_if<std::string>(&dim);
+  return name != nullptr ? Json(*name) : Json();
+}
+
+Json json_of(const TensorInfo& tensor) {
+  return {{"name", tensor.name}, {"type", tensor.type}, {"dims", tensor.dims ? list_of(*tensor.dims) : Json()}};
+}
 
 Json json_of(const NodeCost& node) {
   return {{"op_type", node.op_type},

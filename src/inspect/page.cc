@@ -29,6 +29,12 @@ th { color: var(--faint); font-weight: normal; }
 th:first-child, td:first-child { text-align: left; padding-left: 0; }
 .chart { table-layout: fixed; }
 .chart th:last-child { width: 40%; text-align: left; }
+@media (max-width: 36rem) {
+  table { font-size: 13px; }
+  th, td { padding-right: 0; }
+  .chart tr > :last-child { display: none; }
+  #operators th:first-child { width: 45%; }
+}
 .bar, .key { height: .45rem; margin: 2px 0; border-radius: 2px; }
 .key { display: inline-block; width: 1.2rem; margin: 0 .3rem 1px 0; }
 .before { background: var(--before); }
@@ -39,6 +45,7 @@ th:first-child, td:first-child { text-align: left; padding-left: 0; }
 #filters { display: flex; gap: .5rem; }
 input, select, button { font: inherit; padding: .25rem .5rem; }
 input { flex: 1; min-width: 0; }
+select { max-width: 45%; }
 #diff { font: 13px/1.5 ui-monospace, monospace; list-style: none; padding: 0; }
 #diff li { border-bottom: 1px solid var(--line); padding: .15rem 0; }
 #diff .faint { padding-left: 2ch; }
