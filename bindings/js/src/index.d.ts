@@ -1,0 +1,268 @@
+/** A serialized model, or another file. Bytes are not copied, so they must not change during a call. */
+export type Data = Uint8Array | ArrayBuffer | Blob;
+/** A file on disk, in Node.js. */
+export type Path = string | URL;
+/** Dims by input name. */
+export type Shapes = Record<string, readonly number[]>;
+/** A number of bytes, or text such as "1.5GB". */
+export type Size = number | string;
+export type Stage = "Reading" | "Rewriting" | "Checking" | "Writing";
+
+/** Options that also change what `info` says. Most options are flags of the command, in camel case. */
+export interface ModelOptions {
+  /** Fixes inputs' shapes. An entry of 0 or less leaves that dim alone. */
+  overwriteInputShape?: Shapes;
+  /** Fixes named dims in all inputs. */
+  setDim?: Record<string, number>;
+  /** Takes input dims with one name to be equal. */
+  trustDimNames?: boolean;
+  /** Drops these outputs, and what only they need. */
+  unusedOutput?: readonly string[];
+  inlineFunctions?: boolean;
+  /** Starts the model at these tensors. */
+  inputs?: readonly string[];
+  /** Ends the model at these tensors. */
+  outputs?: readonly string[];
+  /** Makes inputs constant: their elements, or the name of a .npy file. */
+  setInput?: Record<string, number | bigint | boolean | string | readonly (number | bigint | boolean)[]>;
+  /** New names for inputs, outputs and dims, by their old ones. */
+  rename?: Record<string, string>;
+  /** Lets a fixed batch have any size. */
+  dynamicBatch?: boolean;
+  /** Initializers listed as inputs stay inputs. */
+  mutableInitializer?: boolean;
+  /** Initializers listed as inputs become weights. */
+  freezeInitializers?: boolean;
+  /** Is asked often. True ends the call with an error of the kind "cancelled". */
+  shouldCancel?: () => boolean;
+}
+
+/** For a model that is given as data. */
+export interface DataOptions {
+  /** The files beside the model: its external data by location, and those that other options name. */
+  files?: Record<string, Data>;
+  /** What messages call the model; a File's own name by default. With `.onnxtxt`, it is read as ONNX text. */
+  name?: string;
+}
+
+export interface RunOptions extends ModelOptions {
+  /** Skips these rules, or with `true` all of them. */
+  skipOptimization?: boolean | readonly string[];
+  /** Also applies these rules. */
+  enableOptimization?: readonly string[];
+  /** Fewer nodes, in forms that some converters lack. */
+  aggressive?: boolean;
+  /** Keeps to the forms that this converter needs. */
+  for?: "mnn" | "ncnn" | "opencv" | "openvino" | "tract";
+  /** Does not bring in operators such as Gelu. */
+  noFusedOps?: boolean;
+  /** Only rewrites that do not change rounding. */
+  exact?: boolean;
+  /** Files of your own rules, in ONNX text. */
+  rules?: readonly string[];
+  /** Gets the serialized model each time the built-in rewrites have settled. Returns a new one, or nothing to end. */
+  rewriter?: (model: Uint8Array<ArrayBuffer>) => Uint8Array | undefined | void;
+
+  skipConstantFolding?: boolean;
+  /** Stores no folded tensor above this size; `true` is 1 KB. */
+  noLargeTensor?: boolean | Size;
+  /** Leaves every initializer as it is. */
+  initializersAsNonConstants?: boolean;
+  /** The shapes that the result stores for its inner values. */
+  valueInfo?: "none" | "numeric" | "symbolic";
+  /** Converts the result to this opset. */
+  targetOpset?: number | "latest";
+  /** Puts the weights in a file of their own. */
+  saveAsExternalData?: boolean;
+  /** A larger result gets external data. */
+  externalDataThreshold?: Size;
+
+  /** Runs both models this many times and compares them. The verdict is in `report.check`. */
+  check?: number;
+  testInputShape?: Shapes;
+  /** NumPy .npy files to check on, by input name. */
+  inputDataPath?: Record<string, string>;
+  inputFill?: "random" | "ones" | "zeros" | "arange";
+  checkRtol?: number;
+  checkAtol?: number;
+  /** The URL of onnxruntime-web's `ort-wasm-simd-threaded.mjs`, or `false` to go without. */
+  runtime?: false | string | URL;
+
+  /** Adds `report.obstacles`: why nodes stayed. */
+  explain?: boolean;
+  /** Adds `report.diff`. */
+  graphDiff?: boolean;
+  /** Stores the metrics in the result's metadata. */
+  annotate?: boolean;
+  /** Adds the report as a page, and implies `explain` and `graphDiff`. */
+  html?: boolean;
+  /** Is told each stage as it begins. A run that turns out to need the runtime begins again. */
+  onProgress?: (stage: Stage) => void;
+
+  /** onnxsim's name for a list in `skipOptimization`. */
+  skipOptimizers?: readonly string[];
+  /** onnxsim's opposite of `skipConstantFolding`. */
+  constantFolding?: boolean;
+  /** onnxsim's option. `false` is `valueInfo: "none"`. */
+  shapeInference?: boolean;
+  /** onnxsim's name for `noLargeTensor`. */
+  tensorSizeThreshold?: number;
+  /** onnxsim's name for `targetOpset`. 0 or less keeps the opset. */
+  targetOpsetVersion?: number;
+  /** onnxsim's name for `annotate`. */
+  annotateModelInfo?: boolean;
+}
+
+export interface SimplifyOptions extends RunOptions, DataOptions {
+  /** The name that you will save the result under, which its data file is named after. "simplified.onnx" by default. */
+  outputName?: string;
+  /** Is told how many bytes the result has so far. */
+  onWritten?: (bytes: number) => void;
+  /** Adds `trace`, and a summary to `text`. */
+  profile?: boolean;
+}
+
+export interface FileOptions extends RunOptions {
+  /** Writes a Chrome trace, to this file if one is named, and adds a summary to `text`. */
+  profile?: boolean | string;
+}
+
+/** A cost. For a formula of the input dims, `value` holds at `example_sizes`. */
+export interface Figure {
+  value: number;
+  formula: string | null;
+  omitted_nodes: number;
+}
+
+export interface ModelSummary {
+  /** Nodes by operator. An initializer counts as a Constant. */
+  operators: Record<string, number>;
+  /** In bytes, with external data. */
+  size: number;
+  parameters: number;
+  macs: Figure;
+  flops: Figure;
+  memory_access: Figure;
+  memory_footprint: Figure;
+  compute_density: Figure;
+  example_sizes: Record<string, number>;
+}
+
+export interface TensorInfo {
+  name: string;
+  /** As in "float[batch, 3, 224, 224]". */
+  type: string;
+  /** Each dim's size, else its name, else null. Null unless it is a tensor of known rank. */
+  dims: (number | string | null)[] | null;
+}
+
+export interface ModelInfo extends ModelSummary {
+  ir_version: number;
+  opsets: Record<string, number>;
+  inputs: TensorInfo[];
+  outputs: TensorInfo[];
+  costliest_nodes: { op_type: string; name: string; macs: Figure; memory_access: Figure }[];
+  largest_weights: { name: string; type: string; bytes: number }[];
+}
+
+export interface NodeEntry {
+  op_type: string;
+  name: string;
+  inputs: string[];
+  outputs: string[];
+  /** The path to a subgraph or function. Empty for the main graph. */
+  graph: string;
+}
+
+export interface ValueEntry {
+  name: string;
+  graph: string;
+  differences?: string[];
+}
+
+export interface GraphDiff {
+  removed_nodes: NodeEntry[];
+  added_nodes: NodeEntry[];
+  changed_nodes: { before: NodeEntry; after: NodeEntry; differences: string[] }[];
+  removed_values: ValueEntry[];
+  added_values: ValueEntry[];
+  changed_values: ValueEntry[];
+}
+
+export interface CheckReport {
+  verdict: "passed" | "failed" | "undecided";
+  /** Why it did not pass. */
+  reason: string;
+  /** The inputs' shapes in each run. */
+  runs: string[];
+  /** The error is null where shapes, types or NaNs differ. */
+  outputs: { name: string; largest_error: number | null; passed: boolean }[];
+  /** The rewrites after which the check fails. */
+  culprits: { rule: string; node: string }[];
+  notes: string[];
+}
+
+/** What the command prints with `--json`. */
+export interface Report {
+  before: ModelSummary;
+  after: ModelSummary;
+  rules_fired: Record<string, number>;
+  notes: string[];
+  check?: CheckReport;
+  obstacles?: { nodes: number; text: string }[];
+  diff?: GraphDiff;
+}
+
+export interface Outcome {
+  report: Report;
+  /** What the command prints. */
+  text: string;
+  /** One page that needs no other file. */
+  html?: string;
+}
+
+export interface Simplified<Contents> extends Outcome {
+  model: Contents;
+  /** The result's external data by location, to be saved beside it. Empty when the model holds its weights. */
+  files: Record<string, Contents>;
+  /** In Chrome's trace format. */
+  trace?: string;
+}
+
+export interface RuleInfo {
+  name: string;
+  family: string;
+  tier: string;
+  /** "before -> after" */
+  summary: string;
+  onnxsim_names: string[];
+  /** `exact` turns it off. */
+  rounds: boolean;
+  /** `noFusedOps` turns it off. */
+  fuses_op: boolean;
+}
+
+/** What a call rejects with, unless one of your callbacks threw. Its message is one line that names the cause. */
+export class OnnxtrimError extends Error {
+  readonly kind: "invalidModel" | "invalidOption" | "io" | "cancelled" | "callbackFailed" | "outOfMemory" | "internal";
+}
+
+/** Bytes give bytes. A Blob gives Blobs, and in a browser's worker it is read in place. */
+export function simplify(model: Blob, options?: SimplifyOptions): Promise<Simplified<Blob>>;
+export function simplify(
+  model: Uint8Array | ArrayBuffer,
+  options?: SimplifyOptions,
+): Promise<Simplified<Uint8Array<ArrayBuffer>>>;
+
+/** In Node.js. Weights that stay as they are are never loaded. `output` may be `input`. */
+export function simplifyFile(input: Path, output: Path, options?: FileOptions): Promise<Outcome>;
+
+/** A model's inputs, outputs, operators and costs. It reads no weights. */
+export function info(model: Data | Path, options?: ModelOptions & DataOptions): Promise<ModelInfo>;
+
+/** The nodes and values in which two models differ. */
+export function diff(before: Data, after: Data, options?: Pick<DataOptions, "files">): Promise<GraphDiff>;
+export function diff(before: Path, after: Path): Promise<GraphDiff>;
+
+export function listRules(): Promise<RuleInfo[]>;
+export function versions(): Promise<{ onnxtrim: string }>;

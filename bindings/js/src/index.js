@@ -1,0 +1,7 @@
+// The package in browsers.
+import { makeApi } from "./api.js";
+
+export { OnnxtrimError } from "./error.js";
+export const { simplify, simplifyFile, info, diff, listRules, versions } = makeApi(() =>
+  WebAssembly.compileStreaming(fetch(new URL("../dist/onnxtrim.wasm", import.meta.url))),
+);

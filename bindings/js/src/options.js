@@ -1,0 +1,40 @@
+// Turns an options object into the command's flags. The core parses and judges them.
+
+// Options that are no flags.
+const OWN = ["check", "files", "name", "onProgress", "onWritten", "outputName", "rewriter", "runtime", "shouldCancel"];
+
+// Options that stand for others. All but the first are onnxsim's.
+const SHORTHANDS = new Map(
+  Object.entries({
+    html: (on) => ({ explain: on, graphDiff: on }),
+    annotateModelInfo: (on) => ({ annotate: on }),
+    constantFolding: (on) => ({ skipConstantFolding: !on }),
+    shapeInference: (on) => ({ valueInfo: !on && "none" }),
+    skipOptimizers: (rules) => ({ skipOptimization: rules }),
+    targetOpsetVersion: (version) => ({ targetOpset: version > 0 && version }),
+    tensorSizeThreshold: (bytes) => ({ noLargeTensor: bytes }),
+  }),
+);
+
+const SIZE_FLAGS = ["--no-large-tensor", "--external-data-threshold"];
+
+function valuesOf(flag, value) {
+  if (typeof value === "number" && SIZE_FLAGS.includes(flag)) return [`${value}B`];
+  if (typeof value !== "object") return [String(value)];
+  if (Array.isArray(value)) return value.map(String);
+  const separator = /-(shape|path)$/.test(flag) ? ":" : "=";
+  const entries = value instanceof Map ? [...value] : Object.entries(value);
+  return entries.map(([name, item]) => `${name}${separator}${item}`);
+}
+
+// Pairs of a flag and its values. An option that is false or empty is not given.
+export function flagsOf(options) {
+  return Object.entries(options).flatMap(([key, value]) => {
+    if (value === undefined || value === null || OWN.includes(key)) return [];
+    if (SHORTHANDS.has(key)) return flagsOf(SHORTHANDS.get(key)(value));
+    const flag = `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+    if (typeof value === "boolean") return value ? [[flag, []]] : [];
+    const values = valuesOf(flag, value);
+    return values.length > 0 ? [[flag, values]] : [];
+  });
+}

@@ -1,0 +1,143 @@
+// ONNX Runtime, through the functions that onnxruntime-web's WebAssembly module exports. Its JavaScript interface only
+// gives promises, which the core cannot wait for. These functions are no stable interface, so package.json pins it.
+import { Heap } from "./heap.js";
+
+const FATAL_ONLY = 4;
+const ON_CPU = 1;
+
+// Resolves to nothing if the package is not there. A `url` that was given must work.
+export async function loadRuntime(url) {
+  const loader = url
+    ? await import(/* webpackIgnore: true */ /* @vite-ignore */ String(url))
+    : await import("onnxruntime-web/ort-wasm-simd-threaded.mjs").catch(() => undefined);
+  // How a sum is split among threads would show in the folded bytes.
+  return loader && new Runtime(await loader.default({ numThreads: 1 }));
+}
+
+// A tensor is {type, dims, bytes}, with a TensorProto.DataType. Names are bytes that end with a zero.
+class Runtime {
+  #ort;
+  #heap;
+
+  constructor(ort) {
+    this.#ort = ort;
+    this.#heap = new Heap(ort);
+    this.#require(ort._OrtInit(1, FATAL_ONLY) === 0);
+  }
+
+  // A file is {size, read(position, into)}. `filesNear(location)` gives pairs of a location and a file.
+  open(model, filesNear) {
+    const ort = this.#ort;
+    const options = ort._OrtCreateSessionOptions(0, false, false, 0, false, 0, 0, FATAL_ONLY, 0, 0);
+    try {
+      return this.#heap.scoped(() => this.#load(model, filesNear, options));
+    } finally {
+      ort._OrtReleaseSessionOptions(options);
+      ort.unmountExternalData();
+    }
+  }
+
+  // The runtime's complaints tell what it lacks.
+  #load(model, filesNear, options) {
+    const heap = this.#heap;
+    const address = heap.reserve(model.size + 2);
+    model.read(0, heap.bytes(address, model.size));
+    const complaints = new Set();
+    for (let size = model.size; ;) {
+      const session = this.#ort._OrtCreateSession(address, size, options);
+      if (session !== 0) return session;
+      const complaint = this.#lastError();
+      const newest = /max supported IR version: (\d+)/.exec(complaint)?.[1];
+      const location = /external data file ""?(.*?)"?", error: (Module.MountedFiles|File not found)/.exec(
+        complaint,
+      )?.[1];
+      if (!(newest || location) || complaints.has(complaint)) throw new Error(complaint);
+      complaints.add(complaint);
+      if (location) {
+        for (const [name, file] of filesNear(location)) this.#mount(name, file);
+      } else {
+        // Newer IR versions add element types and fields: a model that really uses them is still refused.
+        // In protobuf, a field's last occurrence counts.
+        heap.bytes(address + model.size, 2).set([0x08, Number(newest)]);
+        size = model.size + 2;
+      }
+    }
+  }
+
+  // It takes a Uint8Array, of which it asks only for ranges.
+  #mount(location, file) {
+    const subarray = (start, end) => file.read(start, new Uint8Array(end - start));
+    this.#ort.mountExternalData(location, { byteLength: file.size, subarray });
+  }
+
+  // Calls `take` for each output with its type, its dims and a function that views so many of its bytes.
+  run(session, inputs, take) {
+    const ort = this.#ort;
+    const heap = this.#heap;
+    const tensors = [];
+    const names = this.#outputNames(session);
+    try {
+      heap.scoped(() => {
+        for (const { type, dims, bytes } of inputs) {
+          const tensor = ort._OrtCreateTensor(
+            type,
+            heap.put(bytes),
+            bytes.length,
+            heap.putWords(dims),
+            dims.length,
+            ON_CPU,
+          );
+          this.#require(tensor !== 0);
+          tensors.push(tensor);
+        }
+        const given = [heap.putWords(inputs.map(({ name }) => heap.put(name))), heap.putWords(tensors), inputs.length];
+        const results = heap.putWords(names.map(() => 0));
+        this.#require(ort._OrtRun(session, ...given, heap.putWords(names), names.length, results, 0) === 0);
+        const outputs = heap.words(results, names.length);
+        for (const output of outputs) tensors.push(output);
+        for (const output of outputs) take(...this.#describe(output));
+      });
+    } finally {
+      for (const tensor of tensors) ort._OrtReleaseTensor(tensor);
+      for (const name of names) ort._OrtFree(name);
+    }
+  }
+
+  close(session) {
+    this.#ort._OrtReleaseSession(session);
+  }
+
+  #outputNames(session) {
+    const [inputs, outputs] = this.#ask(2, this.#ort._OrtGetInputOutputCount, session);
+    return Array.from({ length: outputs }, (_, index) => {
+      const [name, metadata] = this.#ask(2, this.#ort._OrtGetInputOutputMetadata, session, inputs + index);
+      if (metadata !== 0) this.#ort._OrtFree(metadata);
+      return name;
+    });
+  }
+
+  #describe(tensor) {
+    const [type, data, shape, rank] = this.#ask(4, this.#ort._OrtGetTensorData, tensor);
+    const dims = this.#heap.words(shape, rank);
+    this.#ort._OrtFree(shape);
+    return [type, dims, (size) => this.#heap.bytes(data, size)];
+  }
+
+  // Calls a function whose last `count` parameters receive a word each.
+  #ask(count, action, ...values) {
+    return this.#heap.scoped(() => {
+      const slots = Array.from({ length: count }, () => this.#heap.putWords([0]));
+      this.#require(action(...values, ...slots) === 0);
+      return slots.map((slot) => this.#heap.words(slot, 1)[0]);
+    });
+  }
+
+  #lastError() {
+    const [, message] = this.#ask(2, this.#ort._OrtGetLastError);
+    return message !== 0 ? this.#heap.text(message) : "ONNX Runtime failed";
+  }
+
+  #require(succeeded) {
+    if (!succeeded) throw new Error(this.#lastError());
+  }
+}
