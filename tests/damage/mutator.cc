@@ -137,7 +137,7 @@ class Mutator {
     *damaged.mutable_dims() = tensor.dims();
     if (type != ElementType::String) damaged.set_raw_data(bytes);
     while (type == ElementType::String && damaged.string_data_size() < *count) damaged.add_string_data(pick(kWords));
-    tensor = damaged;
+    tensor = std::move(damaged);
   }
 
   void damage(proto::ValueInfoProto& declaration) {
