@@ -1,6 +1,8 @@
 """What users see of symbolic shapes: annotations, pinned sizes, and arithmetic that does not grow with depth."""
 
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -224,3 +226,20 @@ def test_a_rebuilt_shape_does_not_split_a_fusion():
       size = Gather (s, last)
     }"""
     assert operators(simplified(text)) == {"Conv": 1, "Relu": 1, "Shape": 1}
+
+
+@pytest.mark.parametrize(("start", "end"), [(1, 99), (2, 7), (1, -1), (-5, 9)])
+def test_planning_a_clamped_length_needs_little_stack(start, end):
+    text = f"""g (float[N, 4] x) => (float[?, 4] part, int64 length)
+      <int64[1] start = {{{start}}}, int64[1] end = {{{end}}}, int64 zero = {{0}}> {{
+      part = Slice (x, start, end)
+      sizes = Shape (part)
+      length = Gather (sizes, zero)
+    }}"""
+    simplified(text)  # Imports need more.
+    usual = threading.stack_size(128 << 10)
+    try:
+        with ThreadPoolExecutor() as pool:
+            assert operators(pool.submit(simplified, text).result()) == {"Slice": 1, "Shape": 1, "Gather": 1}
+    finally:
+        threading.stack_size(usual)

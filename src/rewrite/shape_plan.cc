@@ -12,6 +12,7 @@ namespace {
 
 // The search for one request stops here, and so does the number of places in which it looks for a dim.
 constexpr int64_t kMostEffort = 2000;
+constexpr size_t kDeepestFormula = 48;
 constexpr size_t kMostHolders = 24;
 
 // Of two values that one node can read, the one that is computed last.
@@ -176,12 +177,17 @@ ShapePlan::Planned ShapePlan::list(const Shape& dims, int64_t rank) {
   const size_t step_count = steps_.size();
   if (const Planned direct = picked(dims, rank); direct && cost_ - cost <= 1) return direct;
   take_back(step_count);
-  return best_of(3, [&](size_t way) {
+  // Two dims can each be the other's base, and a long formula would take as long a recursion.
+  if (pending_.size() >= kDeepestFormula || std::ranges::count(pending_, dims) > 0) return std::nullopt;
+  pending_.push_back(dims);
+  const Planned best = best_of(3, [&](size_t way) {
     if (way == 0) return picked(dims, rank);
     --ceiling_;  // For the node that will combine the parts.
     if (way == 1) return scaled_and_shifted(dims, rank);
     return dims.size() == 1 ? formula(dims[0], rank) : joined(dims);
   });
+  pending_.pop_back();
+  return best;
 }
 
 // All from one holder.

@@ -78,6 +78,7 @@ class ShapePlan {
   int64_t cost_ = 0;
   int64_t ceiling_ = kInt64Max;  // An attempt that reaches this cost has lost to an earlier one.
   int64_t effort_left_ = 0;
+  std::vector<Shape> pending_;  // What the calls of list() that are under way want.
   std::vector<Step> steps_;
   std::unordered_map<Key, std::vector<StepId>, KeyHash> planned_;
   std::unordered_map<Key, Values, KeyHash> offered_shapes_;
