@@ -66,11 +66,15 @@ def test_a_planted_fault_is_found_and_reduced(monkeypatch):
 
 
 def test_variations_of_the_rule_tests_keep_the_promise():
-    verdicts = [judge(case) for case in map(mutate, range(400)) if not has_loop(case.model)]
+    verdicts = [judge(case) for case in map(mutate, range(400)) if not may_never_end(case.model)]
     assert [verdict.detail for verdict in verdicts if verdict.kind] == []
     assert sum(verdict.ran for verdict in verdicts) > 300
 
 
-def has_loop(model):
-    """A changed loop may never end, and only the fuzzer's workers have a time limit."""
-    return any(node.op_type == "Loop" for node in model_nodes(model))
+def may_never_end(model):
+    """Only the fuzzer's workers have a time limit. ONNX Runtime hangs on a Conv whose kernel turns out empty."""
+    stored = {tensor.name for tensor in model.graph.initializer}
+    return any(
+        node.op_type == "Loop" or (node.op_type in ("Conv", "ConvTranspose") and node.input[1] not in stored)
+        for node in model_nodes(model)
+    )

@@ -44,6 +44,10 @@ WORDS = {
 }
 
 
+def changes_interface(case):
+    return "unused_output" in case.options or case.rule == "name_input_dims"
+
+
 @functools.cache
 def rule_cases():
     cases = [case for path in sorted(RULE_TESTS.glob("*.txt")) for case in read_cases(path.read_text(encoding="utf-8"))]
@@ -51,7 +55,7 @@ def rule_cases():
     return [
         case
         for case in cases
-        if case.runs and "unused_output" not in case.options and not any(op in case.before for op in RANDOM)
+        if case.runs and not changes_interface(case) and not any(op in case.before for op in RANDOM)
     ]
 
 
