@@ -5,6 +5,8 @@
 #include "ops/operands.h"
 #include "ops/operator.h"
 #include "tensor/movement.h"
+#include "tensor/numbers.h"
+#include "tensor/walk.h"
 
 namespace onnxtrim {
 namespace {
@@ -89,10 +91,30 @@ void infer_top_k(Inference& in) {
   in.set(shape, ElementType::Int64, 1);
 }
 
+constexpr int64_t kMostSearched = int64_t{1} << 16;
+
 // For a scalar, ONNX Runtime gives one row and the specification none.
 void infer_non_zero(Inference& in) {
   const int64_t rank = in.node.input(0).rank();
-  in.set(Shape{rank > 0 ? Dim(rank) : Dim::unknown(), Dim::unknown()}, ElementType::Int64);
+  const auto numbers = rank > 0 ? constant_numbers(in.node.input(0), kMostSearched) : std::nullopt;
+  const Dim count = numbers ? std::ssize(*numbers) - std::ranges::count(*numbers, 0.0) : Dim::unknown();
+  in.set(Shape{rank > 0 ? Dim(rank) : Dim::unknown(), count}, ElementType::Int64);
+}
+
+Computation non_zero_kernel(Node node, size_t /*output*/, const Ints& dims) {
+  auto numbers = constant_numbers(node.input(0), kMostSearched);
+  if (!numbers) return {};
+  return {[dims, numbers = std::move(*numbers)](std::span<const Tensor> inputs) {
+    const Ints& from = inputs[0].dims();
+    const Ints strides = dense_strides(from);
+    Ints coordinates;
+    for (size_t axis = 0; axis < from.size(); ++axis) {
+      for (int64_t at = 0; at < std::ssize(numbers); ++at) {
+        if (numbers[at] != 0) coordinates.push_back(at / strides[axis] % from[axis]);
+      }
+    }
+    return int_tensor(coordinates, dims).load();
+  }};
 }
 
 void infer_non_max_suppression(Inference& in) { in.set(Shape{Dim::unknown(), 3}, ElementType::Int64); }
@@ -115,7 +137,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {{Op::Scatter, Op::ScatterElements, Op::ScatterND}, infer_like_input, indexing_kernel, kDataAndUpdates},
     {{Op::OneHot}, infer_one_hot},
     {{Op::TopK}, infer_top_k},
-    {{Op::NonZero}, infer_non_zero},
+    {{Op::NonZero}, infer_non_zero, non_zero_kernel},
     {{Op::NonMaxSuppression}, infer_non_max_suppression},
     {{Op::Compress}, infer_compress, nullptr, kFirstInput},
 });
