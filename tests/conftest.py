@@ -1,6 +1,10 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("tests.files.command")
+# A shell ignores Ctrl-C in a background job, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

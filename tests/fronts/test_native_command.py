@@ -93,7 +93,6 @@ def test_ctrl_c_ends_a_model_that_runs_for_ever(folder):
         [COMMAND, "in.onnxtxt", "out.onnx", "1"],
         env={"TMPDIR": str(folder / "temporary")},
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
             while process.poll() is None and not list(Path("temporary").glob("*/model.onnx")):
