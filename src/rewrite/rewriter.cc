@@ -122,10 +122,14 @@ Outcome Rewriter::decline(std::string_view reason) {
 
 Value Rewriter::merge_constant(Value initializer) {
   // An output needs a value of its own anyway, and a documented weight keeps its documentation.
-  const auto is_output = [](const Use& use) { return use.node.is(Op::Boundary); };
+  // In training, ONNX Runtime updates the running statistics in place.
+  const auto needs_its_own = [](const Use& use) {
+    return use.node.is(Op::Boundary) ||
+           (use.node.is(Op::BatchNormalization) && use.slot >= 3 && use.node.outputs().size() > 1);
+  };
   const auto is_unique = [&](Value value) {
     return !value.is_constant() || !value->stored_rest.empty() || (value->declared && !value->declared->rest.empty()) ||
-           (value->uses.size() <= 8 && std::ranges::any_of(value->uses, is_output));
+           (value->uses.size() <= 8 && std::ranges::any_of(value->uses, needs_its_own));
   };
   const Value twin = merges_constants_ && !is_unique(initializer) ? constant_twins_.find_or_add(initializer) : Value();
   if (!twin) return initializer;

@@ -244,7 +244,7 @@ ShapePlan::Planned ShapePlan::joined(const Shape& dims) {
     }
     start = end;
   }
-  return apply(Op::Concat, std::move(parts), {dims}, {{"axis", int64_t{0}}});
+  return apply(Op::Concat, parts, {dims}, {{"axis", int64_t{0}}});
 }
 
 // As bases * scales + shifts, where each base is at hand if possible.
@@ -318,7 +318,7 @@ ShapePlan::Planned ShapePlan::atom_formula(const Atom& atom, int64_t rank) {
   }
   std::vector<Planned> operands;
   for (const Dim operand : atom.operands) operands.push_back(list({operand}, rank));
-  return apply(op, std::move(operands), {{as_dim(atom)}, rank});
+  return apply(op, operands, {{as_dim(atom)}, rank});
 }
 
 Value ShapePlan::emit(Rewriter& rw, StepId id) {
