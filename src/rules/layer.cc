@@ -1,9 +1,11 @@
 #include "rules/layer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "rewrite/emit.h"
 #include "tensor/numbers.h"
+#include "tensor/pieces.h"
 
 namespace onnxtrim {
 namespace {
@@ -88,17 +90,29 @@ Tensor along_outputs(const Layer& layer, const Tensor& numbers) {
 
 // What the layer, without its bias, makes of an input that is the map's shift everywhere.
 Tensor response_to_shift(const Layer& layer, const ChannelMap& map) {
-  const Numbers weights = numbers_of(layer.weights().constant()).value_or(Numbers());
+  const Tensor weights = layer.weights().constant();
   const Ints view = layer.view();
   const double alpha = layer.node.float_attribute("alpha", 1);
   Numbers sums(layer.groups * layer.outputs);
-  auto weight = weights.begin();
+  Bytes piece;
+  std::span<const double> unread;
+  int64_t loaded = 0;
+  const auto next_weight = [&] {
+    if (unread.empty()) {
+      const int64_t count =
+          comes_in_pieces(weights) ? std::min(kPieceElements, weights.count() - loaded) : weights.count();
+      piece = convert(load_piece(weights, loaded, count), weights.type(), ElementType::Double).value();
+      unread = piece.view<double>();
+      loaded += count;
+    }
+    return std::exchange(unread, unread.subspan(1))[0];
+  };
   for (int64_t group = 0; group < layer.groups; ++group) {
     for (int64_t row = 0; row < view[1]; ++row) {
       for (int64_t column = 0; column < view[2]; ++column) {
         const auto [output, input] = layer.outputs_first ? std::pair(row, column) : std::pair(column, row);
         const double shift = alpha * map.at((group * layer.inputs) + input).shift;
-        for (int64_t tap = 0; tap < layer.taps; ++tap) sums[(group * layer.outputs) + output] += shift * *weight++;
+        for (int64_t tap = 0; tap < layer.taps; ++tap) sums[(group * layer.outputs) + output] += shift * next_weight();
       }
     }
   }
