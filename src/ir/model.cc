@@ -159,6 +159,18 @@ void Model::recycle(Value initializer) {
   values_.spare.push_back(initializer.operator->());
 }
 
+void Model::empty_dead_values() {
+  for (std::vector<ValueRecord>& block : values_.blocks) {
+    for (ValueRecord& value : block) {
+      const bool is_dropped = value.origin == Origin::Initializer && !value.stored && !value.stored_sparse;
+      if (!value.uses.empty() || !(is_dropped || (value.producer && value.producer->erased))) continue;
+      value.uses = std::vector<Use>();
+      value.type = {};
+      value.declared.reset();
+    }
+  }
+}
+
 Node Model::new_node(Graph in, Op op) {
   const Node node(nodes_.take());
   node->graph = in;
@@ -174,17 +186,36 @@ Value Model::new_value(Graph in, Origin origin, std::string name) {
   return value;
 }
 
-Graph Model::add_root_graph(int opset) {
+Node Model::new_boundary(Graph in) {
+  const Node node = new_node(in, Op::Boundary);
+  node->position = kLastPosition;
+  return node;
+}
+
+Graph Model::new_graph(int opset) {
   const Graph added(graphs_.take());
   added->opset = opset;
-  added->first = added->results = new_node(added, Op::Boundary);
-  added->pins = new_node(added, Op::Boundary);
-  added->results->position = added->pins->position = kLastPosition;
+  added->first = added->results = new_boundary(added);
   return added;
 }
 
+Graph Model::add_root_graph(int opset) {
+  const Graph added = new_graph(opset);
+  added->pins = new_boundary(added);
+  return added;
+}
+
+uint32_t Model::add_pin(Graph to, Value value) {
+  if (to->pins == no_pins_) to->pins = new_boundary(to);
+  const auto slot = static_cast<uint32_t>(to->pins.inputs().size());
+  set_input(to->pins, slot, value);
+  return slot;
+}
+
 Graph Model::add_subgraph(Node owner) {
-  const Graph added = add_root_graph(owner.opset());
+  const Graph added = new_graph(owner.opset());
+  if (!no_pins_) no_pins_ = new_boundary({});
+  added->pins = no_pins_;
   owner->graph->may_nest = true;
   added->owner = owner;
   added->depth = owner->graph->depth + 1;

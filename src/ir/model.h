@@ -181,7 +181,7 @@ struct GraphRecord {
   bool may_nest = false;  // False spares looking through its nodes for subgraphs.
   Node owner;
   std::string name;
-  std::string rest;  // Serialized fields that we only carry.
+  BoxedString rest;  // Serialized fields that we only carry.
 
   std::vector<Value> inputs;
   // Every value that is written as an initializer, the inputs with defaults among them.
@@ -192,6 +192,7 @@ struct GraphRecord {
   Node results;
   std::vector<GraphOutput> output_info;
   // A Boundary outside the list, which keeps alive the values that annotations and training steps name.
+  // Subgraphs without any share one.
   Node pins;
   std::vector<Annotation> annotations;
 };
@@ -229,6 +230,8 @@ class Model {
   Value add_input(Graph to, std::string name);
   Value add_initializer(Graph to, std::string name, Tensor data);
   static void add_graph_output(Graph to, Value value, GraphOutput info);
+  // Returns its slot in the graph's `pins`.
+  uint32_t add_pin(Graph to, Value value);
   // Pass a graph's `results` to append to that graph.
   Node add_node(Node before, Op op, std::span<const Value> inputs = {}, Attributes attributes = {});
   // Makes the node's output at `index`; those before it that were never made count as omitted.
@@ -247,6 +250,8 @@ class Model {
   // They get new ids, so whoever keeps a handle must keep the id too.
   void recycle(Node node);
   void recycle(Value initializer);
+  // Frees what the outputs of erased nodes and dropped initializers still hold. Nobody may look at them again.
+  void empty_dead_values();
 
   // Ids are below these, so a table by id can be a vector.
   size_t node_count() const { return nodes_.ids; }
@@ -255,6 +260,8 @@ class Model {
   std::vector<Graph> roots() const;
 
  private:
+  Graph new_graph(int opset);
+  Node new_boundary(Graph in);
   Node new_node(Graph in, Op op);
   Value new_value(Graph in, Origin origin, std::string name);
 
@@ -268,6 +275,7 @@ class Model {
   Pool<GraphRecord> graphs_;
   Pool<NodeRecord> nodes_;
   Pool<ValueRecord> values_;
+  Node no_pins_;
 };
 
 // Whether `node` may read `value`: it is in scope there and computed earlier.

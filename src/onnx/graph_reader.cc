@@ -100,11 +100,8 @@ Value GraphReader::use(std::string_view name) {
 }
 
 uint32_t GraphReader::pin(Value value) {
-  const Node pins = scopes_.back().graph->pins;
-  const auto slot = static_cast<uint32_t>(pins.inputs().size());
-  Model::set_input(pins, slot, value);
   value->frozen = true;
-  return slot;
+  return model_.add_pin(scopes_.back().graph, value);
 }
 
 Graph GraphReader::read_main(proto::GraphProto& graph, const GraphLists& lists,

@@ -82,6 +82,7 @@ void Driver::run(const std::function<void()>& on_first_analysis) {
   const int most_rounds = options_.most_rounds.value_or(kMostRounds);
   for (int round = 0;; ++round) {
     round_.reset();
+    if (round > 0) model_.empty_dead_values();
     round_ = in_stage(options_.profiler, "InferShapes",
                       [&] { return std::make_unique<Round>(model_, schemas_, budget_, options_); });
     if (round == 0 && on_first_analysis) on_first_analysis();
