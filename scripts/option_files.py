@@ -60,6 +60,10 @@ class Option:
         return "..." in self.usage and self.kind in ("name", "path")
 
     @property
+    def is_number_list(self) -> bool:
+        return "..." in self.usage and self.kind == "number"
+
+    @property
     def may_be_bare(self) -> bool:
         return self.usage.endswith("]")
 
@@ -81,6 +85,8 @@ def python_parameter(option: Option) -> Parameter:
         return Parameter(name, type_, str(when_on == "False"), f"If {when_on}: {text}")
     if option.preset:
         return Parameter(name, type_, option.preset if option.kind == "count" else json.dumps(option.preset), text)
+    if option.is_number_list:
+        type_ = "float | Iterable[float]"
     if option.may_be_bare and option.kind == "path":
         text += ' "" picks the default name.'
     return Parameter(name, f"Iterable[{type_}] | None" if option.is_list else f"{type_} | None", "None", text)
@@ -211,6 +217,7 @@ def typescript_types(options: list[Option]) -> str:
     def member(option: Option) -> str:
         type_ = " | ".join(map(json.dumps, option.choices)) or KINDS[option.kind].typescript
         type_ = f"readonly {type_}[]" if option.is_list else type_
+        type_ = "number | readonly number[]" if option.is_number_list else type_
         return f"  /** {option.description}. */\n  {option.javascript}?: {'boolean | ' * option.may_be_bare}{type_};\n"
 
     typed = [option for option in options if "typescript" in option.uses]

@@ -55,7 +55,12 @@ SettingValues values_of(const Option& option, nb::handle given) {
     case OptionKind::Answer: return {};
     case OptionKind::Name: return listed<std::string>(option, given);
     case OptionKind::Count: return text(nb::int_(given));
-    case OptionKind::Number: return text(nb::float_(given));
+    case OptionKind::Number: {
+      if (!option.takes_many()) return text(nb::float_(given));
+      SettingValues values;
+      for (const nb::handle number : call_helper("flat_numbers", given)) values.push_back(text(number).front());
+      return values;
+    }
     case OptionKind::Size:
     case OptionKind::Opset: return text(given);
     case OptionKind::Path: return listed<std::filesystem::path>(option, given);
@@ -82,7 +87,8 @@ SettingValues values_of(const Option& option, nb::handle given) {
 
 void add_argument(std::vector<Setting>& settings, const Option& option, nb::handle given) {
   // Callers pass any empty thing for no names or shapes.
-  const bool is_left_out = option.takes_many() ? !bool(nb::bool_(given)) : given.is_none();
+  const bool may_be_empty = option.takes_many() && option.kind != OptionKind::Number;
+  const bool is_left_out = may_be_empty ? !bool(nb::bool_(given)) : given.is_none();
   if (is_left_out && option.kind != OptionKind::Switch) return;
   try {
     for (auto& value : values_of(option, given)) {

@@ -49,6 +49,27 @@ struct Renaming {
   std::string from, to;
 };
 
+// A fixed dim of an input that may have any size.
+struct DynamicDim {
+  std::string input;  // Empty for the model's only input.
+  int64_t axis = 0;
+  std::string name;
+};
+
+// An input or output that gets another element type, by its name in ONNX, such as "int32".
+struct IoType {
+  std::string name, type;
+};
+
+// How images will be fed to a model that takes them as floats in NCHW.
+struct ImageFormat {
+  std::vector<std::string> inputs;  // Without any, it is the one input that looks like an image.
+  bool is_nhwc = false, is_uint8 = false;
+  bool is_reversed = false;  // The channels come as BGR for RGB, or the other way round.
+  // The model computes (x - mean) / scale. Each has one number, or one for each channel in the model's old order.
+  std::vector<double> mean, scale;
+};
+
 constexpr int64_t kLatestOpset = -1;
 
 // Words an option for a message. It gets a flag of the command with any values, as in "--value-info none", and returns
@@ -88,6 +109,10 @@ struct Options {
   std::vector<std::string> new_inputs, new_outputs;  // The model is cut at these values.
   std::vector<InputValue> input_values;
   std::vector<Renaming> renamings;  // Of inputs, outputs and dims.
+  ImageFormat image;
+  std::vector<IoType> io_types;
+  bool int32_io = false;  // Inputs and outputs of int64 become int32.
+  std::vector<DynamicDim> dynamic_dims;
   bool dynamic_batch = false;
   bool rederive_sizes = true;           // Without it, changing a fixed dim changes only what the input declares.
   std::optional<int64_t> target_opset;  // Of the default domain; it may be kLatestOpset.

@@ -85,11 +85,32 @@ InputValue parse_input_value(std::string_view text) {
   return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
 }
 
-Renaming parse_renaming(std::string_view text) {
+Renaming parse_renaming(std::string_view text, std::string_view expected) {
   const size_t equals = text.rfind('=');
-  if (equals == std::string_view::npos || equals == 0)
-    fail(ErrorKind::InvalidOption, "'{}' is not an old and a new name, such as input.1=image", text);
+  if (equals == std::string_view::npos || equals == 0) fail(ErrorKind::InvalidOption, "'{}' is not {}", text, expected);
   return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
+}
+
+DynamicDim parse_dynamic_dim(const Renaming& pair) {
+  const size_t colon = pair.from.rfind(':');
+  const bool has_input = colon != std::string::npos;
+  const auto axis = parse_number<int64_t>(trimmed(std::string_view(pair.from).substr(has_input ? colon + 1 : 0)));
+  if (!axis || pair.to.empty()) {
+    fail(ErrorKind::InvalidOption, "'{}={}' is not an input's axis and its new name, such as images:2=height",
+         pair.from, pair.to);
+  }
+  return {has_input ? pair.from.substr(0, colon) : "", *axis, pair.to};
+}
+
+std::vector<double> parse_finite_numbers(std::string_view text) {
+  std::vector<double> numbers;
+  for (const std::string& word : split_at(',', text)) {
+    const auto number = parse_number<double>(trimmed(word));
+    if (!number || !std::isfinite(*number))
+      fail(ErrorKind::InvalidOption, "'{}' is not a number or a list such as 0.485,0.456,0.406", text);
+    numbers.push_back(*number);
+  }
+  return numbers;
 }
 
 std::vector<std::string> value_info_names() { return {"none", "numeric", "symbolic"}; }

@@ -21,7 +21,12 @@ DimValue parse_dim_value(std::string_view text);
 // "sr=16000".
 InputValue parse_input_value(std::string_view text);
 // "old=new".
-Renaming parse_renaming(std::string_view text);
+Renaming parse_renaming(std::string_view text,
+                        std::string_view expected = "an old and a new name, such as input.1=image");
+// "images:2" and "height", or the bare axis.
+DynamicDim parse_dynamic_dim(const Renaming& pair);
+// "0.485,0.456,0.406".
+std::vector<double> parse_finite_numbers(std::string_view text);
 // The names are in the order of the enumerators.
 std::vector<std::string> value_info_names();
 ValueInfo parse_value_info(std::string_view text);

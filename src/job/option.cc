@@ -23,13 +23,15 @@ DataFile parse_data_file(const std::string& text) {
   return {text.substr(0, colon), text.substr(colon + 1)};
 }
 
-decltype(Setting::value) parse_value(OptionKind kind, const std::string& word) {
-  switch (kind) {
+decltype(Setting::value) parse_value(const Option& option, const std::string& word) {
+  switch (option.kind) {
     case OptionKind::Path: return std::filesystem::path(word);
     case OptionKind::InputShape: return parse_input_shape(word);
     case OptionKind::DimValue: return parse_dim_value(word);
     case OptionKind::InputValue: return parse_input_value(word);
-    case OptionKind::Renaming: return parse_renaming(word);
+    case OptionKind::Renaming:
+      if (option.flag() == "--rename") return parse_renaming(word);
+      return parse_renaming(word, fmt::format("of the form {}", option.usage));
     case OptionKind::InputData: return parse_data_file(word);
     case OptionKind::Provider: return Provider(word, {});
     default: return word;
@@ -93,7 +95,7 @@ void add_settings(std::vector<Setting>& settings, const Option& option, std::spa
     fail(ErrorKind::InvalidOption, "{} needs a value:{}", name, option.usage.substr(option.flag().size()));
   if (!words.empty() && !option.takes_values()) fail(ErrorKind::InvalidOption, "{} takes no value", name);
   if (words.empty()) settings.push_back({&option});
-  for (const std::string& word : words) settings.push_back({&option, parse_value(option.kind, word)});
+  for (const std::string& word : words) settings.push_back({&option, parse_value(option, word)});
 }
 
 Job make_job(std::span<const Setting> settings, Front front) {

@@ -44,6 +44,16 @@ void add(Job& job, const Setting& given) {
   append(job.options.*kList, given);
 }
 
+template <bool ImageFormat::* kField>
+void set_image(Job& job, const Setting& /*given*/) {
+  job.options.image.*kField = true;
+}
+
+template <std::vector<double> ImageFormat::* kList>
+void add_to_image(Job& job, const Setting& given) {
+  for (const double number : parse_finite_numbers(given.text())) (job.options.image.*kList).push_back(number);
+}
+
 // An option with several values is warned of once.
 void warn_of_old_name(Job& job, const Setting& given, std::string_view advice) {
   std::string text = fmt::format("{} {}", spell(job.front, *given.option), advice);
@@ -182,8 +192,34 @@ constexpr auto kInterface = std::to_array<Option>({
      kEdits},
     {"--dynamic-batch", "dynamic_batch=True", Kind::Switch, "Let a fixed batch have any size",
      set<&Options::dynamic_batch>, kEdits},
+    {"--dynamic-dim NAME:AXIS=DIM...", "dynamic_dims", Kind::Renaming, "Let a fixed height, width or length have any size",
+     [](Job& job, const Setting& given) {
+       job.options.dynamic_dims.push_back(parse_dynamic_dim(std::get<Renaming>(given.value)));
+     }, kEdits},
     {"--no-rederive-sizes", "rederive_sizes=False", Kind::Switch, "Change a fixed dim only in the input's declaration",
      set<&Options::rederive_sizes, false>, kEdits},
+    {"--int32-io", "int32_io=True", Kind::Switch, "Make inputs and outputs of int64 int32", set<&Options::int32_io>,
+     kPredicts},
+    {"--io-type NAME=TYPE...", "io_types", Kind::Renaming, "Give these inputs and outputs another element type",
+     [](Job& job, const Setting& given) {
+       const auto& [name, type] = std::get<Renaming>(given.value);
+       job.options.io_types.push_back({name, type});
+     }, kEdits},
+});
+
+constexpr auto kImages = std::to_array<Option>({
+    {"--image-nhwc", "image_nhwc=True", Kind::Switch, "Take the image with its channels last",
+     set_image<&ImageFormat::is_nhwc>, kEdits},
+    {"--image-uint8", "image_uint8=True", Kind::Switch, "Take the image as uint8", set_image<&ImageFormat::is_uint8>,
+     kEdits},
+    {"--image-bgr", "image_bgr=True", Kind::Switch, "Take the image with red and blue swapped",
+     set_image<&ImageFormat::is_reversed>, kEdits},
+    {"--image-mean X...", "image_mean", Kind::Number, "Subtract this from the image, or one number from each channel",
+     add_to_image<&ImageFormat::mean>, kEdits},
+    {"--image-scale X...", "image_scale", Kind::Number, "Then divide by this, or each channel by its own number",
+     add_to_image<&ImageFormat::scale>, kEdits},
+    {"--image-inputs NAME...", "image_inputs", Kind::Name, "Say which inputs are images",
+     [](Job& job, const Setting& given) { append(job.options.image.inputs, given); }, kEdits},
 });
 
 constexpr auto kResult = std::to_array<Option>({
@@ -318,6 +354,7 @@ constexpr auto kGroups = std::to_array<OptionGroup>({
     {"Constants", kConstants},
     {"Shapes", kShapes},
     {"Edits", kInterface},
+    {"Images", kImages},
     {"Result", kResult},
     {"Report", kReport},
     {"Check", kCheck, false},

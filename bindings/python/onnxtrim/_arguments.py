@@ -1,9 +1,10 @@
 """The forms in which callers give models and the values of options."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
+import numpy as np
 import onnx
 
 from onnxtrim._arrays import RawTensor, from_array
@@ -27,3 +28,8 @@ def providers_with_options(providers: Providers) -> list[tuple[str, dict[str, st
     listed = [providers] if isinstance(providers, str) else providers
     pairs = [(provider, {}) if isinstance(provider, str) else provider for provider in listed]
     return [(name, {key: str(value) for key, value in options.items()}) for name, options in pairs]
+
+
+def flat_numbers(numbers: float | Iterable[float]) -> list[float]:
+    """A number, or a list or an array of them in any shape."""
+    return [float(number) for number in np.ravel(list(numbers) if isinstance(numbers, Iterator) else numbers)]
