@@ -68,8 +68,43 @@ struct ValueEntry {
   std::vector<std::string> differences;  // Of a value that changed.
 };
 
-// Nodes are paired by the names of their outputs, and values by their own.
+enum class Fate : uint8_t {
+  Kept,
+  Changed,   // It has other attributes or weights, or has taken in other nodes.
+  Fused,     // It went into other nodes.
+  Replaced,  // It was written out as new nodes.
+  Merged,    // An equal node does its work.
+  Folded,    // It became a constant.
+  Removed,
+};
+enum class Novelty : uint8_t { Kept, Changed, New };
+
+std::string_view name_of(Fate fate);
+std::string_view name_of(Novelty novelty);
+
+// What became of a node of the first model.
+struct NodeFate {
+  NodeEntry node;
+  Fate kind = Fate::Kept;
+  std::string rule;          // A rule or an edit. It is empty for a kept node, and where no run was recorded.
+  std::vector<size_t> into;  // Indices of GraphDiff::sources. For a folded node, these read the constant.
+  std::string text;          // As in "fused into Conv (conv1) by fuse_batch_norm".
+};
+
+// Where a node of the second model comes from.
+struct NodeSource {
+  NodeEntry node;
+  Novelty kind = Novelty::Kept;
+  std::string rule;
+  std::vector<size_t> from;  // Indices of GraphDiff::fates.
+  std::string text;
+};
+
+// A run records what it does to each node. Other models are paired by names and structure. Values are paired by name.
 struct GraphDiff {
+  // Every node of each model: a node before those of its subgraphs, and the main graph before the functions.
+  std::vector<NodeFate> fates;
+  std::vector<NodeSource> sources;
   std::vector<NodeEntry> removed_nodes, added_nodes;
   std::vector<NodeChange> changed_nodes;
   std::vector<ValueEntry> removed_values, added_values, changed_values;
@@ -82,6 +117,8 @@ constexpr size_t kUsualDiffLimit = 50;
 std::string format_info(const ModelInfo& info);
 // `limit` is the most entries that a section lists.
 std::string format_diff(const GraphDiff& diff, size_t limit = kUsualDiffLimit);
+// One line for each node of the first model whose name, or the name of an output, holds one of the texts.
+std::string format_fates(const GraphDiff& diff, const std::vector<std::string>& texts);
 std::string to_json(const ModelInfo& info);
 std::string to_json(const GraphDiff& diff);
 

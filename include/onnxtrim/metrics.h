@@ -28,7 +28,8 @@ struct Metrics {
 struct ModelSummary {
   // Nodes by operator, those in subgraphs and functions included. An initializer counts as a Constant.
   std::map<std::string, int64_t> operators;
-  int64_t size = 0;  // In bytes, with external data.
+  int64_t nodes = 0;  // Without initializers.
+  int64_t size = 0;   // In bytes, with external data.
   Metrics metrics;
 };
 

@@ -30,11 +30,14 @@ struct ReportOptions {
 struct Obstacle {
   int64_t nodes = 0;
   std::string text;
+  // The remedy as words of a command line: those to add, and the flags to leave out. `N` stands for a size.
+  std::vector<std::string> add, drop;
 };
 
 // What a run did. All its text is printable UTF-8.
 struct Report {
   ModelSummary before, after;
+  bool is_cut = false;  // Then `before` describes the part of the original that the cut leaves.
   std::vector<std::pair<std::string, int64_t>> rules_fired;
   std::vector<std::string> notes;
   // Each if it was asked for.
@@ -46,6 +49,8 @@ struct Report {
 
 // Operators and metrics, before and after. A figure that fell is green, or else marked with `*`.
 std::string format_table(const Report& report, bool in_colour = false);
+// The formula of each metric that depends on dims, before and after.
+std::string format_formulas(const Report& report);
 // The rules that fired, and the obstacles.
 std::string format_explanation(const Report& report);
 std::string to_json(const Report& report);

@@ -16,6 +16,7 @@ namespace onnxtrim {
 struct ValueRecord;
 struct NodeRecord;
 struct GraphRecord;
+class Journal;
 class Node;
 
 // Value, Node and Graph are handles to records that the Model owns, valid for as long as it lives.
@@ -180,6 +181,7 @@ struct GraphRecord {
   int opset = 0;
   bool may_nest = false;  // False spares looking through its nodes for subgraphs.
   Node owner;
+  Journal* journal = nullptr;  // The model's, for the edits that get no model.
   std::string name;
   BoxedString rest;  // Serialized fields that we only carry.
 
@@ -253,6 +255,10 @@ class Model {
   // Frees what the outputs of erased nodes and dropped initializers still hold. Nobody may look at them again.
   void empty_dead_values();
 
+  // From now on the journal is told of every edit. Null ends that.
+  void report_to(Journal* journal);
+  Journal* journal() const { return journal_; }
+
   // Ids are below these, so a table by id can be a vector.
   size_t node_count() const { return nodes_.ids; }
   size_t value_count() const { return values_.ids; }
@@ -276,6 +282,7 @@ class Model {
   Pool<NodeRecord> nodes_;
   Pool<ValueRecord> values_;
   Node no_pins_;
+  Journal* journal_ = nullptr;
 };
 
 // Whether `node` may read `value`: it is in scope there and computed earlier.

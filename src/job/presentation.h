@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "onnxtrim/report.h"
 
@@ -10,6 +11,8 @@ namespace onnxtrim {
 // What a run prints and writes besides the model.
 struct Presentation {
   bool quiet = false, json = false, lists_all = false;
+  std::vector<std::string> fates_of;  // Parts of the names of nodes to look up.
+  bool formulas = false;
   bool explain = false, diff = false, annotate = false;
   std::filesystem::path page;  // Unless empty.
 };

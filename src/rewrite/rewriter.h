@@ -24,6 +24,7 @@ enum class Limit : uint8_t;
 // How a rule fared when it was tried only to see what stops it.
 struct DryRun {
   bool would_commit = false;
+  int64_t size_limit_needed = 0;  // It is 0 if the size budget has room for the new constants.
   std::string reason;
 };
 
