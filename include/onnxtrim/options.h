@@ -70,6 +70,16 @@ struct ImageFormat {
   std::vector<double> mean, scale;
 };
 
+enum class FloatType : std::uint8_t { Float16, Float32 };
+
+// A change of the model's floating-point type, which follows the simplifying.
+struct Precision {
+  std::optional<FloatType> dtype;
+  bool keeps_io_types = false;
+  std::vector<std::string> kept;  // These stay float32: nodes, their results, or operators.
+  bool measures_ranges = true;    // It takes an executor, and the inputs that CheckOptions describes.
+};
+
 constexpr int64_t kLatestOpset = -1;
 
 // Words an option for a message. It gets a flag of the command with any values, as in "--value-info none", and returns
@@ -116,6 +126,7 @@ struct Options {
   bool dynamic_batch = false;
   bool rederive_sizes = true;           // Without it, changing a fixed dim changes only what the input declares.
   std::optional<int64_t> target_opset;  // Of the default domain; it may be kLatestOpset.
+  Precision precision;
 
   // Without it, the output keeps the input's layout for as long as it fits.
   bool save_as_external_data = false;

@@ -115,6 +115,7 @@ std::vector<double> parse_finite_numbers(std::string_view text) {
 
 std::vector<std::string> value_info_names() { return {"none", "numeric", "symbolic"}; }
 std::vector<std::string> input_fill_names() { return {"random", "ones", "zeros", "arange"}; }
+std::vector<std::string> float_type_names() { return {"float16", "float32", "fp16", "fp32"}; }
 std::vector<std::string> gemm_backend_names() { return {"ort_cpu", "unrestricted", "webgpu", "webnn"}; }
 
 ValueInfo parse_value_info(std::string_view text) {
@@ -123,6 +124,10 @@ ValueInfo parse_value_info(std::string_view text) {
 
 InputFill parse_input_fill(std::string_view text) {
   return static_cast<InputFill>(parse_choice(text, input_fill_names(), "the input fill"));
+}
+
+FloatType parse_float_type(std::string_view text) {
+  return parse_choice(text, float_type_names(), "the dtype") % 2 == 0 ? FloatType::Float16 : FloatType::Float32;
 }
 
 int parse_runs(std::string_view text) {

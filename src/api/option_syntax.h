@@ -32,6 +32,8 @@ std::vector<std::string> value_info_names();
 ValueInfo parse_value_info(std::string_view text);
 std::vector<std::string> input_fill_names();
 InputFill parse_input_fill(std::string_view text);
+std::vector<std::string> float_type_names();
+FloatType parse_float_type(std::string_view text);
 // A number of runs, from 0 on.
 int parse_runs(std::string_view text);
 // A rank, from 0 on.

@@ -49,6 +49,11 @@ struct Job {
   ProfileRequest profile;
   std::function<void(std::string_view)> on_stage;
   std::vector<OptionWarning> warnings;
+
+  // Whether the check's inputs are needed.
+  bool runs_the_model() const {
+    return check.runs != 0 || (options.precision.dtype == FloatType::Float16 && options.precision.measures_ranges);
+  }
 };
 
 }  // namespace onnxtrim

@@ -116,7 +116,7 @@ Job make_job(std::span<const Setting> settings, Front front) {
       job.warnings.push_back({spell(front, *option) + " is given more than once, and only the last counts"});
   }
   for (const Setting& setting : settings) {
-    if ((setting.option->uses & kOnlyForCheck) != 0 && job.check.runs == 0)
+    if ((setting.option->uses & kOnlyForCheck) != 0 && !job.runs_the_model())
       warn_of_idle(job, *setting.option, "there is no check without " + job.options.spell("--check-n"));
   }
   return job;

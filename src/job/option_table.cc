@@ -97,9 +97,19 @@ void add_old_input_shape(Job& job, const Setting& given) {
 }
 
 RuntimeSettings& runtime_settings(Job& job, const Setting& given) {
-  if (!job.options.fold_constants && job.check.runs == 0 && !job.optimizes_in_runtime)
+  if (!job.options.fold_constants && !job.runs_the_model() && !job.optimizes_in_runtime)
     warn_of_idle(job, *given.option, "there is neither folding nor a check");
   return job.runtime;
+}
+
+Precision& precision_settings(Job& job, const Setting& given) {
+  if (!job.options.precision.dtype) warn_of_idle(job, *given.option, "there is no " + job.options.spell("--dtype"));
+  return job.options.precision;
+}
+
+Precision& float16_settings(Job& job, const Setting& given) {
+  if (job.options.precision.dtype == FloatType::Float32) warn_of_idle(job, *given.option, "all becomes float32");
+  return precision_settings(job, given);
 }
 
 void store_no_shapes(Job& job, const Setting& given) {
@@ -220,6 +230,18 @@ constexpr auto kImages = std::to_array<Option>({
      add_to_image<&ImageFormat::scale>, kEdits},
     {"--image-inputs NAME...", "image_inputs", Kind::Name, "Say which inputs are images",
      [](Job& job, const Setting& given) { append(job.options.image.inputs, given); }, kEdits},
+});
+
+constexpr auto kPrecision = std::to_array<Option>({
+    {.usage = "--dtype TYPE", .python = "dtype", .kind = Kind::Name, .help = "Convert the weights and the arithmetic",
+     .apply = [](Job& job, const Setting& given) { job.options.precision.dtype = parse_float_type(given.text()); },
+     .choices = float_type_names},
+    {"--keep-io-types", "keep_io_types=True", Kind::Switch, "Leave the types of inputs and outputs as they are",
+     [](Job& job, const Setting& given) { precision_settings(job, given).keeps_io_types = true; }},
+    {"--keep-float32 NAME...", "keep_float32", Kind::Name, "Leave these nodes or operators in float32",
+     [](Job& job, const Setting& given) { append(float16_settings(job, given).kept, given); }},
+    {"--no-measure-ranges", "measure_ranges=False", Kind::Switch, "Do not run the model to find what would overflow",
+     [](Job& job, const Setting& given) { float16_settings(job, given).measures_ranges = false; }},
 });
 
 constexpr auto kResult = std::to_array<Option>({
@@ -355,6 +377,7 @@ constexpr auto kGroups = std::to_array<OptionGroup>({
     {"Shapes", kShapes},
     {"Edits", kInterface},
     {"Images", kImages},
+    {"Precision", kPrecision},
     {"Result", kResult},
     {"Report", kReport},
     {"Check", kCheck, false},

@@ -90,7 +90,7 @@ const Options& prepare(Job& job, Host& host) {
     if (const auto* text = std::get_if<std::string>(&value); text != nullptr && text->ends_with(".npy"))
       value = read_npy(*text);
   }
-  if (job.check.runs != 0) {
+  if (job.runs_the_model()) {
     job.check.reference = host.reference();
     for (const auto& [name, path] : job.check_files) job.check.input_data.push_back({name, {read_npy(path)}});
   }
