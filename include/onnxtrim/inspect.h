@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,6 +36,22 @@ struct WeightInfo {
   int64_t bytes = 0;
 };
 
+// A model's nodes and values, with their types and costs, for to_html().
+struct Drawing;
+
+struct InnerTensor {
+  std::string name, type;
+  std::string op_type;  // Of the node that computes it.
+  std::string graph;    // The path to its subgraph. Empty for the main graph.
+};
+
+// What to find out about a model, beyond its interface and costs.
+struct InfoOptions {
+  // Lists the computed tensors whose names hold one of these. `*` stands for any text, and `?` for one character.
+  std::vector<std::string> tensor_patterns;
+  bool drawing = false;
+};
+
 struct ModelInfo {
   int64_t ir_version = 0;
   std::vector<std::pair<std::string, int64_t>> opsets;  // By domain.
@@ -43,11 +60,14 @@ struct ModelInfo {
   std::vector<NodeCost> costliest_nodes;
   std::vector<WeightInfo> largest_weights;
   std::optional<TargetReport> target;  // If the options give a target or limits.
+  // Each if InfoOptions asks for it.
+  std::optional<std::vector<InnerTensor>> tensors;
+  std::shared_ptr<const Drawing> drawing;
 };
 
 // Of the options, those that fix dims or change the inputs and outputs apply. It reads no weights, unless they give a
 // target or limits: it then makes a run that writes nothing.
-ModelInfo inspect_model(const ModelInput& input, const Options& options = {});
+ModelInfo inspect_model(const ModelInput& input, const Options& options = {}, const InfoOptions& wanted = {});
 
 // A serialized copy with the metrics in the `metadata_props` of the model, its graphs, nodes and values.
 std::string annotate_model(const ModelInput& input, std::string_view prefix, const Options& options = {});

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ struct ReportOptions {
   bool diff = false;
   bool explain = false;
   bool annotate = false;  // Writes the metrics into the result's `metadata_props`.
+  bool drawing = false;   // Lets to_html() draw the graphs. It needs `diff`.
   // Told "Reading", "Rewriting", "Checking" and "Writing" as each begins.
   std::function<void(std::string_view)> on_stage;
   // Called when a file is ready to be put in place. Only Options::should_cancel or a failed write can still stop that.
@@ -34,6 +36,12 @@ struct Obstacle {
   std::vector<std::string> add, drop;
 };
 
+// What a page says it is about. A path is empty for a model in memory.
+struct Invocation {
+  std::string input, output;
+  std::vector<std::string> options;  // As the caller wrote them.
+};
+
 // What a run did. All its text is printable UTF-8.
 struct Report {
   ModelSummary before, after;
@@ -45,6 +53,8 @@ struct Report {
   std::optional<GraphDiff> diff;
   std::optional<std::vector<Obstacle>> obstacles;
   std::optional<TargetReport> target;
+  std::shared_ptr<const Drawing> drawn_before, drawn_after;
+  Invocation invocation;  // For the caller to fill in.
 };
 
 // Operators and metrics, before and after. A figure that fell is green, or else marked with `*`.
@@ -56,5 +66,7 @@ std::string format_explanation(const Report& report);
 std::string to_json(const Report& report);
 // One page that needs no other file.
 std::string to_html(const Report& report, std::string_view title);
+std::string to_html(const ModelInfo& info, const Invocation& invocation);
+std::string to_html(const CheckReport& check, const Invocation& invocation);
 
 }  // namespace onnxtrim

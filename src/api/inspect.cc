@@ -29,7 +29,7 @@ std::optional<TargetReport> predict(const ModelInput& input, const Options& opti
 
 }  // namespace
 
-ModelInfo inspect_model(const ModelInput& input, const Options& options) {
+ModelInfo inspect_model(const ModelInput& input, const Options& options, const InfoOptions& /*wanted*/) {
   LoadedModel loaded = read_model(input, options.should_cancel);
   auto operators = count_operators(loaded.model);
   // What a call costs shows only once its body has the caller's shapes. Calls that cannot be inlined are omitted.

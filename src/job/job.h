@@ -49,6 +49,7 @@ struct Job {
   ProfileRequest profile;
   std::function<void(std::string_view)> on_stage;
   std::vector<OptionWarning> warnings;
+  std::vector<std::string> given_options;  // In the front's words, for the page.
 
   // Whether the check's inputs are needed.
   bool runs_the_model() const {

@@ -15,6 +15,8 @@ struct Presentation {
   bool formulas = false;
   bool explain = false, diff = false, annotate = false;
   std::filesystem::path page;  // Unless empty.
+  bool draws = false;          // The caller may ask for a page later.
+  std::vector<std::string> tensor_patterns;
 };
 
 ReportOptions report_options_for(const Presentation& shown);
