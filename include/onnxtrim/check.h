@@ -19,6 +19,13 @@ struct InputData {
   std::vector<HostTensor> tensors;  // A tensor alone, or the elements of a sequence or optional.
 };
 
+// What the check is about to do, as in "Running the original". The count is of runs or of pieces, and 0 of 0 if there
+// is none.
+struct CheckProgress {
+  std::string step;
+  int64_t done = 0, total = 0;
+};
+
 struct CheckOptions {
   int runs = 0;
   std::vector<InputShape> input_shapes;
@@ -29,6 +36,10 @@ struct CheckOptions {
   // Not owned. It runs the models when there is no runtime, and is not trusted to fold constants.
   Executor* reference = nullptr;
   OptionSpelling spell = spell_as_flag;
+  bool layers = false;  // Also pairs the inner tensors, and measures the error in each.
+  // A model whose weights take more bytes is run in pieces. Without it, the limit follows the machine's memory.
+  std::optional<int64_t> memory_limit;
+  std::function<void(const CheckProgress&)> on_progress;  // It is called on the caller's thread.
 };
 
 enum class Verdict : std::uint8_t {
@@ -48,6 +59,24 @@ struct Culprit {
   std::string rule, node;
 };
 
+// A tensor of the original against its counterpart, over all runs.
+struct LayerError {
+  std::string name, other_name;
+  std::string op_type, node;  // What computes it in the original.
+  double cosine = 1;
+  double relative_error = 0;  // |new - old| / |old|, in Euclidean lengths, over the elements that are finite in both.
+  double largest_error = 0;   // Absolute, over the same elements.
+  int64_t lost_elements = 0;  // The others, where they differ: an infinity for a number, say.
+  bool is_paired_by_name = true;
+  bool jumps = false;  // The error is far above that of the tensors which it is computed from.
+};
+
+struct LayerComparison {
+  std::vector<LayerError> layers;    // In the original's order.
+  std::optional<size_t> first_jump;  // A place in `layers`.
+  int64_t unpaired = 0;              // The original's float tensors that have no counterpart.
+};
+
 // All its text is printable UTF-8.
 struct CheckReport {
   Verdict verdict = Verdict::Undecided;
@@ -57,6 +86,7 @@ struct CheckReport {
   std::vector<Culprit> culprits;  // Each was found with the rules of those before it skipped.
   std::vector<std::string> notes;
   std::string remedy;  // The option that skips the culprits, as the caller spells it.
+  std::optional<LayerComparison> layers;
 };
 
 // Compares two models' interfaces, and their outputs on the same inputs.

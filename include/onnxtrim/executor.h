@@ -34,6 +34,8 @@ class Executor {
   virtual bool is_available() = 0;
   // Loads a serialized model or a file, with the runtime's own optimisations off.
   virtual std::unique_ptr<Session> open(const std::variant<std::string, std::filesystem::path>& model) = 0;
+  // The same for the check, which needs speed and not the same bits on every machine.
+  virtual std::unique_ptr<Session> open_on_all_cores(const std::filesystem::path& model) { return open(model); }
 };
 
 }  // namespace onnxtrim
