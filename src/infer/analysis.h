@@ -28,6 +28,11 @@ class Analysis {
   // Gives a value what is known about another one with the same elements.
   void inherit(Value heir, Value equal);
 
+  // A size of at least 1 that is no other, for an input whose type the caller changes.
+  Dim new_input_dim(std::string name) {
+    return algebra_.symbol(SymbolKind::InputDim, 0, std::move(name), {1, kLargestDim});
+  }
+
   bool has_refused(Node node) const { return evaluator_.has_refused(node); }
 
  private:
