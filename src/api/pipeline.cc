@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <exception>
 #include <map>
 #include <memory>
 
@@ -30,10 +31,23 @@
 namespace onnxtrim {
 namespace {
 
+constexpr std::string_view kNonemptyNote =
+    "Fused attention assumes that the batch and the sequences are not empty. A cache may be.";
+
+bool fuses_attention(const std::pair<const std::string_view, int64_t>& fired) {
+  return fired.first.starts_with("fuse_") && fired.first.ends_with("attention");
+}
+
 // A run has given up on inlining or converting for a target, and has left the model half changed.
 struct Setback : Error {
   Setback(const Error& error, int reached) : Error(error), opset(reached) {}
   int opset;  // It got this far.
+};
+
+// The opset that the target prefers is out of reach, or brings nothing. The model is left half changed.
+struct NeedlessRise : std::exception {
+  explicit NeedlessRise(std::string why = {}) : obstacle(std::move(why)) {}
+  std::string obstacle;  // It is empty if the rise brings nothing.
 };
 
 class Pipeline {
@@ -45,7 +59,8 @@ class Pipeline {
         reporter_(reporter),
         rules_(selected_rules(options, target)),
         changes_left_(most_changes) {
-    if (target.limits_nodes()) lowering_ = std::make_unique<Lowering>(target, selected_lowerings(options, target));
+    if (target.limits_nodes() || target.assumes_nonempty)
+      lowering_ = std::make_unique<Lowering>(target, selected_lowerings(options, target));
   }
 
   PipelineLog run(const Setback* setback) {
@@ -54,17 +69,21 @@ class Pipeline {
     edit();
     const auto opset = choose_opset();
     if (opset) convert_to(*opset);
+    if (!opset) rise_to_preferred_opset();
 
     // Our rules and the caller's rewriter take turns. Without a rewriter there is one turn.
     RewriterTurns turns(options_);
     do {
       rewrite(rules_);
+      if (std::exchange(is_rise_on_trial_, false)) judge_rise();
       if (comes_to_trust_zero_dims()) rewrite(rules_);
       prepare_for_writing();
     } while (take_callers_turn(turns));
 
     std::ranges::move(driver_->notes(), std::back_inserter(log_.notes));
     if (opset) std::ranges::move(note_missing_kernels(model_), std::back_inserter(log_.notes));
+    if (target_.assumes_nonempty && std::ranges::any_of(fired_, fuses_attention))
+      log_.notes.emplace_back(kNonemptyNote);
     report();
     if (turns.gave_up()) log_.notes.emplace_back("The custom rewriter never settled and was stopped.");
     log_.rules_fired.assign(fired_.begin(), fired_.end());
@@ -114,6 +133,33 @@ class Pipeline {
       driver_.reset();
     }
     try_for_target([&] { convert_opset(model_, opset, options_, [this] { on_analysis(); }); });
+  }
+
+  void rise_to_preferred_opset() {
+    const int own = model_.graph->opset, preferred = target_.preferred_opset.value_or(own);
+    if (options_.target_opset || setback_ != nullptr || own == 0 || own >= preferred) return;
+    Options rising = options_;
+    rising.target_opset = preferred;
+    try {
+      prepare_opset_conversion(model_, rising);
+      convert_opset(model_, preferred, options_, [this] {
+        on_analysis();
+        kernels_missed_ = note_missing_kernels(model_).size();
+      });
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::InvalidOption) throw;
+      throw NeedlessRise(error.what());
+    }
+    log_.notes.push_back(fmt::format("Converted from opset {} to {}.", own, preferred));
+    is_rise_on_trial_ = true;
+  }
+
+  // A higher opset asks for a later runtime, so it stays only if the result has one of its new operators.
+  void judge_rise() const {
+    const auto is_new = [](Node node) { return node.op() > Op::Boundary && first_opset(node.op()) == node.opset(); };
+    if (std::ranges::none_of(nodes_within(model_.graph), is_new)) throw NeedlessRise();
+    if (note_missing_kernels(model_).size() > kernels_missed_)
+      throw NeedlessRise(fmt::format("ONNX Runtime lacks one of its kernels in opset {}", model_.graph->opset));
   }
 
   void on_analysis() {
@@ -189,7 +235,8 @@ class Pipeline {
   Reporter* reporter_;
   std::vector<const Rule*> rules_;
   int64_t changes_left_;
-  bool lists_its_weights_ = false, is_analysed_ = false;
+  bool lists_its_weights_ = false, is_analysed_ = false, is_rise_on_trial_ = false;
+  size_t kernels_missed_ = 0;           // Before the rise.
   const Setback* setback_ = nullptr;    // It is that of an earlier try, if there was one.
   std::unique_ptr<Lowering> lowering_;  // It is null unless the target has limits.
   std::optional<Driver> driver_;        // The model has its inferred types for as long as this lives.
@@ -217,6 +264,13 @@ PipelineLog run_pipeline(Model& model, const ModelInput& input, const Options& o
   } catch (const Setback& setback) {
     model = read_model(input, options.should_cancel).model;
     return Pipeline(model, options, target, most_changes, reporter).run(&setback);
+  } catch (const NeedlessRise& rise) {
+    model = read_model(input, options.should_cancel).model;
+    Target modest = target;
+    modest.preferred_opset.reset();
+    PipelineLog log = run_pipeline(model, input, options, modest, most_changes, reporter);
+    if (!rise.obstacle.empty()) log.notes.push_back(fmt::format("The model keeps its opset: {}.", rise.obstacle));
+    return log;
   }
 }
 

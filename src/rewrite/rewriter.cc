@@ -12,6 +12,7 @@
 #include "rewrite/missing_kernel.h"
 #include "rewrite/next_tool.h"
 #include "rewrite/runtime_faults.h"
+#include "symbolic/nonempty.h"
 #include "tensor/numbers.h"
 
 namespace onnxtrim {
@@ -81,6 +82,10 @@ bool Rewriter::can_emit(Op op, ElementType type) {
 const Target& Rewriter::target() const {
   static const Target unlimited;
   return lowering_ != nullptr ? lowering_->target() : unlimited;
+}
+
+bool Rewriter::is_nonempty(Dim size) const {
+  return target().assumes_nonempty ? positive_if_inputs_are(size) : provably_positive(size);
 }
 
 Limit Rewriter::limit_broken_by(Node node) const {
@@ -159,6 +164,22 @@ Values Rewriter::emit_outputs(Op op, const Values& inputs, Attributes attributes
 
 Value Rewriter::emit(Op op, const Values& inputs, Attributes attributes) {
   return emit_outputs(op, inputs, std::move(attributes), 1)[0];
+}
+
+Values Rewriter::emit_custom(std::string_view domain, std::string_view op_type, const Values& inputs,
+                             Attributes attributes, size_t output_count) {
+  // A function has imports of its own.
+  has_failed_ |= inputs.empty() || !inputs[0] || anchor()->graph.root() != model_.graph;
+  if (has_failed_) return Values(output_count);
+  std::span<const Value> given = inputs;
+  while (!given.back()) given = given.first(given.size() - 1);
+  const Node node = model_.add_node(anchor(), Op::Unknown, given, std::move(attributes));
+  node->domain = std::string(domain);
+  node->op_type = std::string(op_type);
+  for (size_t index = 0; index < output_count; ++index) model_.add_output(node, index);
+  analysis_->update(node);
+  log_new_node(new_nodes_.emplace_back(node));
+  return node.outputs();
 }
 
 Values Rewriter::emit_like(Node node, const Values& inputs, Attributes attributes) {
@@ -287,6 +308,11 @@ bool Rewriter::admit(const Edit& edit) {
   if (!harm.empty()) return refuse(harm);
   if (dry_run_ != nullptr) dry_run_->would_commit = true;
   if (dry_run_ != nullptr || !pay_for_constants(edit, kept)) return refuse(kUnstorable);
+  for (const Node node : new_nodes_) {
+    if (node->erased || node->domain.empty() || node->graph.root() != model_.graph) continue;
+    if (std::ranges::count(model_.opsets, node->domain.str(), &OpsetImport::domain) == 0)
+      model_.opsets.push_back({node->domain.str(), 1});
+  }
   const auto take_up = [&](Node node) {
     worklist_.push_back(node);
     if (!node->erased) rounding_.note(node);

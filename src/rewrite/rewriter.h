@@ -69,6 +69,9 @@ class Rewriter : public Transaction {
   bool spares_next_tool() const { return spares_next_tool_; }
   // What the model has to run on; see target/target.h. Without a target, this has everything.
   const Target& target() const;
+  // Whether a batch or a sequence of this size has elements: provably, or because the target assumes that of those in
+  // the model's inputs. It is not to be asked of a cache, which starts out empty.
+  bool is_nonempty(Dim size) const;
   // The first of the target's limits that the node breaks.
   Limit limit_broken_by(Node node) const;
 
@@ -76,6 +79,9 @@ class Rewriter : public Transaction {
   // for these types, or the first input is null; the commit then declines. Later null inputs are omitted ones.
   Value emit(Op op, const Values& inputs, Attributes attributes = {});
   Values emit_outputs(Op op, const Values& inputs, Attributes attributes, size_t output_count);
+  // Emits an operator of another domain, which the model then imports at version 1 unless it already does.
+  Values emit_custom(std::string_view domain, std::string_view op_type, const Values& inputs, Attributes attributes,
+                     size_t output_count = 1);
   // Emits another node of this one's operator, which takes its name.
   Values emit_like(Node node, const Values& inputs, Attributes attributes);
   // Emits the body that the specification gives for the node, and returns a value for each of the node's outputs.

@@ -121,6 +121,8 @@ std::vector<RuleFamily> rule_families() {
       {"Sequences and optionals", sequence_rules()},
       {"Unused outputs, functions and imports", tidying_rules()},
 
+      {"Speed in ONNX Runtime", runtime_speed_rules()},
+
       // Of several forms with chains of one length, the first is taken.
       {"Lowering by definition", definition_lowerings()},
       {"Lowering ranks", rank_lowerings()},

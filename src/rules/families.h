@@ -50,6 +50,7 @@ std::span<const Rule> reduction_rules();
 std::span<const Rule> residual_stream_rules();
 std::span<const Rule> rotary_rules();
 std::span<const Rule> row_gather_rules();
+std::span<const Rule> runtime_speed_rules();
 std::span<const Rule> scale_rules();
 std::span<const Rule> scan_output_rules();
 std::span<const Rule> scatter_rules();

@@ -54,7 +54,9 @@ struct Target {
   bool is_tested = false;
 
   std::optional<int> max_opset;
+  std::optional<int> preferred_opset;  // A model below it rises to it if it can.
   bool needs_static_shapes = false;
+  bool assumes_nonempty = false;  // Of batches and sequences; see Rewriter::is_nonempty().
   std::optional<OperatorNames> operators;
   OperatorNames without;
   TensorLimits tensors;

@@ -226,6 +226,9 @@ Target parse_target(std::string_view json) {
   if (const auto tested = fields.take("tested")) target.is_tested = tested->flag();
   if (const auto opset = fields.take("max_opset"))
     target.max_opset = std::min(opset->whole_number(kOldestOpset), kNewestOpset);
+  if (const auto opset = fields.take("preferred_opset"))
+    target.preferred_opset = std::min(opset->whole_number(kOldestOpset), target.max_opset.value_or(kNewestOpset));
+  if (const auto assumes = fields.take("assume_nonempty")) target.assumes_nonempty = assumes->flag();
   if (const auto fixed = fields.take("static_shapes")) target.needs_static_shapes = fixed->flag();
   if (const auto operators = fields.take("operators")) target.operators = read_operators(*operators);
   if (const auto operators = fields.take("without")) target.without = read_operators(*operators);
