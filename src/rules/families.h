@@ -46,6 +46,8 @@ std::span<const Rule> rectifier_rules();
 std::span<const Rule> recurrence_lowerings();
 std::span<const Rule> recurrence_rules();
 std::span<const Rule> reduction_lowerings();
+std::span<const Rule> scatter_lowerings();
+std::span<const Rule> image_lowerings();
 std::span<const Rule> reduction_rules();
 std::span<const Rule> residual_stream_rules();
 std::span<const Rule> rotary_rules();
