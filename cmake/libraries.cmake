@@ -1,36 +1,66 @@
-# Each library is the system's copy when there is one, else a pinned download.
-include(FetchContent)
-
-find_package(Threads REQUIRED)
-find_package(Protobuf CONFIG QUIET)
-if(NOT Protobuf_FOUND)
-  find_package(Protobuf QUIET)
-endif()
-if(NOT Protobuf_FOUND)
-  # The last release that needs no Abseil.
-  FetchContent_Declare(protobuf
-    GIT_REPOSITORY https://github.com/protocolbuffers/protobuf GIT_TAG v3.21.12 GIT_SHALLOW ON GIT_SUBMODULES "")
-  foreach(part BUILD_TESTS INSTALL MSVC_STATIC_RUNTIME WITH_ZLIB)
-    set(protobuf_${part} OFF CACHE INTERNAL "")
-  endforeach()
-  FetchContent_MakeAvailable(protobuf)
+# Each library is the system's copy when there is one, else a pinned download. With ONNXTRIM_STATIC_LIBRARIES, only
+# headers come from the system.
+if(EMSCRIPTEN)
+  add_library(Threads::Threads INTERFACE IMPORTED)
+else()
+  find_package(Threads REQUIRED)
 endif()
 
-FetchContent_Declare(fmt
-  GIT_REPOSITORY https://github.com/fmtlib/fmt GIT_TAG 10.2.1 GIT_SHALLOW ON
-  FIND_PACKAGE_ARGS 9)
-FetchContent_Declare(nlohmann_json
-  GIT_REPOSITORY https://github.com/nlohmann/json GIT_TAG v3.11.3 GIT_SHALLOW ON
-  FIND_PACKAGE_ARGS 3.9)
-FetchContent_MakeAvailable(fmt nlohmann_json)
+# The licence files of an installed library. PACKAGE is its name in Debian.
+function(find_licence variable name package include_folder)
+  file(GLOB paths LIST_DIRECTORIES false /usr/share/doc/${package}/copyright /usr/share/licenses/*${name}*/LICENSE*
+    ${include_folder}/../opt/*${name}/LICENSE*)
+  set(${variable} ${paths} PARENT_SCOPE)
+endfunction()
 
-# xxHash is used as a header and installs no CMake package.
-find_path(XXHASH_INCLUDE_DIR xxhash.h)
-if(NOT XXHASH_INCLUDE_DIR)
-  FetchContent_Declare(xxhash GIT_REPOSITORY https://github.com/Cyan4973/xxHash GIT_TAG v0.8.2 GIT_SHALLOW ON)
-  FetchContent_MakeAvailable(xxhash)
-  set(XXHASH_INCLUDE_DIR ${xxhash_SOURCE_DIR})
+# Defines onnxtrim_NAME. ENTRY is its file or folder among the headers, and further arguments are definitions.
+function(add_header_library name entry package)
+  find_path(folder ${entry} PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+  if(NOT folder)
+    unpack(${name})
+    find_path(folder ${entry} PATHS ${${name}_SOURCE_DIR} PATH_SUFFIXES include NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
+      NO_CACHE REQUIRED)
+    file(GLOB licence LIST_DIRECTORIES false ${${name}_SOURCE_DIR}/LICENSE*)
+  else()
+    find_licence(licence ${name} ${package} ${folder})
+    # The whole folder would bring this system's C library into a build for another.
+    file(COPY ${folder}/${entry} DESTINATION ${PROJECT_BINARY_DIR}/headers)
+    set(folder ${PROJECT_BINARY_DIR}/headers)
+  endif()
+  add_library(onnxtrim_${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(onnxtrim_${name} INTERFACE ${folder})
+  target_compile_definitions(onnxtrim_${name} INTERFACE ${ARGN})
+  add_pinned_notice(onnxtrim_${name} ${name} ${licence})
+endfunction()
+
+add_header_library(json nlohmann nlohmann-json3-dev)
+add_header_library(xxhash xxhash.h libxxhash-dev XXH_INLINE_ALL)
+
+if(NOT ONNXTRIM_STATIC_LIBRARIES)
+  find_package(fmt 9 QUIET)
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf QUIET)
+  endif()
 endif()
-add_library(onnxtrim_xxhash INTERFACE)
-target_include_directories(onnxtrim_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
-target_compile_definitions(onnxtrim_xxhash INTERFACE XXH_INLINE_ALL)
+
+# Much of an installed fmt and protobuf is in their headers, so they get notices too.
+if(fmt_FOUND)
+  add_library(onnxtrim_fmt INTERFACE IMPORTED)
+  target_link_libraries(onnxtrim_fmt INTERFACE fmt::fmt)
+  find_licence(licence fmt libfmt-dev ${fmt_DIR}/../..)
+  add_pinned_notice(onnxtrim_fmt fmt ${licence})
+else()
+  add_header_library(fmt fmt libfmt-dev FMT_HEADER_ONLY)
+endif()
+
+if(Protobuf_FOUND)
+  find_licence(licence protobuf libprotobuf-dev "${Protobuf_INCLUDE_DIR}")
+  add_pinned_notice(protobuf::libprotobuf-lite protobuf ${licence})
+else()
+  include(cmake/protobuf.cmake)
+endif()
+
+if(ONNXTRIM_STATIC_LIBRARIES AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()

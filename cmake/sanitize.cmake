@@ -16,7 +16,3 @@ target_compile_options(onnxtrim_sanitizers INTERFACE ${sanitizers} -fno-sanitize
 target_compile_definitions(onnxtrim_sanitizers INTERFACE _GLIBCXX_ASSERTIONS)
 target_link_options(onnxtrim_sanitizers INTERFACE ${sanitizers})
 target_link_libraries(onnxtrim_core PUBLIC onnxtrim_sanitizers)
-# Without optimisation, most of the compiler's time goes into these.
-target_precompile_headers(onnxtrim_core PRIVATE
-  <algorithm> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional> <ranges> <span> <string>
-  <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h>)

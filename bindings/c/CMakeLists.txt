@@ -1,16 +1,11 @@
 # The C interface: as objects, which any library can be linked from, and as libonnxtrim.so.
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
-if(NOT DLPACK_INCLUDE_DIR)
-  FetchContent_Declare(dlpack GIT_REPOSITORY https://github.com/dmlc/dlpack GIT_TAG v0.8 GIT_SHALLOW ON
-    SOURCE_SUBDIR none)
-  FetchContent_MakeAvailable(dlpack)
-  set(DLPACK_INCLUDE_DIR ${dlpack_SOURCE_DIR}/include)
-endif()
+add_header_library(dlpack dlpack libdlpack-dev)
 
-add_library(onnxtrim_c_objects OBJECT boundary.cc calls.cc executor.cc options.cc)
+add_library(onnxtrim_c_objects OBJECT)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
+add_sources(onnxtrim_c_objects ${CMAKE_CURRENT_SOURCE_DIR} OPTIMIZATION -O1 SOURCES ${sources})
 target_include_directories(onnxtrim_c_objects PUBLIC include)
-target_include_directories(onnxtrim_c_objects SYSTEM PUBLIC ${DLPACK_INCLUDE_DIR})
-target_link_libraries(onnxtrim_c_objects PUBLIC onnxtrim_core PRIVATE onnxtrim_warnings)
+target_link_libraries(onnxtrim_c_objects PUBLIC onnxtrim_core onnxtrim_dlpack PRIVATE onnxtrim_warnings)
 if(EMSCRIPTEN)
   return()
 endif()

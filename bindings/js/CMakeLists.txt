@@ -10,7 +10,7 @@ target_compile_options(onnxtrim_core PUBLIC -include${PROJECT_SOURCE_DIR}/cmake/
 
 function(add_loader name)
   add_executable(${name})
-  target_link_libraries(${name} PRIVATE onnxtrim_c_objects)
+  target_link_libraries(${name} PRIVATE onnxtrim_c_objects onnxtrim_emscripten)
   set_target_properties(${name} PROPERTIES
     OUTPUT_NAME onnxtrim SUFFIX .mjs RUNTIME_OUTPUT_DIRECTORY ${name})
   target_link_options(${name} PRIVATE
@@ -28,11 +28,14 @@ add_loader(memory -sENVIRONMENT=web,worker)
 add_loader(disk -sENVIRONMENT=node -sNODERAWFS --js-library=${CMAKE_CURRENT_SOURCE_DIR}/disk-library.js)
 set_target_properties(disk PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/disk-library.js)
 
+write_notices(${CMAKE_CURRENT_BINARY_DIR}/THIRD_PARTY_NOTICES memory)
+
 set(dist ${CMAKE_CURRENT_SOURCE_DIR}/dist)
 add_custom_target(onnxtrim_js ALL
   COMMAND ${CMAKE_COMMAND} -E compare_files memory/onnxtrim.wasm disk/onnxtrim.wasm
   COMMAND ${CMAKE_COMMAND} -E make_directory ${dist}
-  COMMAND ${CMAKE_COMMAND} -E copy_if_different memory/onnxtrim.wasm ${PROJECT_SOURCE_DIR}/LICENSE ${dist}
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different memory/onnxtrim.wasm ${PROJECT_SOURCE_DIR}/LICENSE THIRD_PARTY_NOTICES
+    ${dist}
   COMMAND ${CMAKE_COMMAND} -E copy_if_different memory/onnxtrim.mjs ${dist}/memory.js
   COMMAND ${CMAKE_COMMAND} -E copy_if_different disk/onnxtrim.mjs ${dist}/disk.js
   DEPENDS memory disk)

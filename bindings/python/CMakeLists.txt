@@ -2,8 +2,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(onnxtrim_python STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
-  module.cc command.cc settings.cc host.cc extensions.cc models.cc operator_table.cc)
+nanobind_add_module(onnxtrim_python STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
+add_sources(onnxtrim_python ${CMAKE_CURRENT_SOURCE_DIR} OPTIMIZATION -O1 SOURCES ${sources})
 set_target_properties(onnxtrim_python PROPERTIES OUTPUT_NAME _core)
 target_link_libraries(onnxtrim_python PRIVATE onnxtrim_core onnxtrim_warnings)
 
@@ -15,6 +16,18 @@ elseif(UNIX)
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections LINKER:--as-needed)
 endif()
 
+file(GLOB licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+add_notice(onnxtrim_python "nanobind (https://github.com/wjakob/nanobind)" BSD-3-Clause ${licence})
+# nanobind brings this library, whose licence stands only at the top of each header.
+file(READ ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h header)
+string(FIND "${header}" "#ifndef" licence_end)
+string(SUBSTRING "${header}" 0 ${licence_end} header)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin_map_licence "${header}")
+add_notice(onnxtrim_python "robin-map (https://github.com/Tessil/robin-map)" MIT
+  ${CMAKE_CURRENT_BINARY_DIR}/robin_map_licence)
+write_notices(${CMAKE_CURRENT_BINARY_DIR}/THIRD_PARTY_NOTICES onnxtrim_python)
+
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/THIRD_PARTY_NOTICES DESTINATION onnxtrim COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS onnxtrim_python LIBRARY DESTINATION onnxtrim COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY onnxtrim DESTINATION . COMPONENT python EXCLUDE_FROM_ALL PATTERN __pycache__ EXCLUDE)
 # Windows has no sh, and gets the entry point in pyproject.toml instead.

@@ -1,7 +1,8 @@
+#include "version.inc"
 #include "onnxtrim/simplify.h"
 
 namespace onnxtrim {
 
-std::string_view version() { return ONNXTRIM_VERSION; }
+std::string_view version() { return kVersion; }
 
 }  // namespace onnxtrim

@@ -15,7 +15,7 @@ constexpr auto kLadder = std::to_array<int64_t>(
     {1, 5, 7, 4, 6, 13, 11, 16, 9, 37, 64, 48, 32, 96, 128, 160, 224, 192, 256, 320, 512, 384, 640, 1024});
 constexpr std::array<size_t, kSizeLevels + 1> kLevelStarts = {0, 1, 5, 9, 14, 19, 23, kLadder.size()};
 
-constexpr int64_t kMostElements = int64_t{1} << 27;
+constexpr int64_t kMostSizedElements = int64_t{1} << 27;
 // Sizes that inference rejects, or that are tried for want of better ones, are not worth more memory than one large
 // image.
 constexpr int64_t kLargestLongShot = int64_t{1} << 20;
@@ -27,7 +27,7 @@ constexpr size_t kMostSummedSymbols = 16;
 
 bool is_huge(Value value) {
   const auto dims = value.static_dims();
-  return dims && checked_element_count(*dims).value_or(kInt64Max) > kMostElements;
+  return dims && checked_element_count(*dims).value_or(kInt64Max) > kMostSizedElements;
 }
 
 // Its result's axes from the third on are rows and columns.

@@ -10,7 +10,7 @@ namespace {
 // How far above the wish a size is looked for.
 constexpr int64_t kReach = 4096;
 // Conditions evaluated in one search, beyond the first look at each.
-constexpr int64_t kMostSteps = 200'000;
+constexpr int64_t kMostConditions = 200'000;
 
 }  // namespace
 
@@ -97,7 +97,7 @@ class SizeSolver::Search {
   SizeSearch direction_;
   Ints values_;
   std::vector<Level> levels_;
-  int64_t steps_left_ = kMostSteps;
+  int64_t steps_left_ = kMostConditions;
 };
 
 SizeSolver::SizeSolver(Graph main) {

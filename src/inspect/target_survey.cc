@@ -30,7 +30,7 @@ std::string quoted(std::vector<std::string> names, size_t most = 6) {
   return listed(std::move(names), most);
 }
 
-std::vector<std::string> names_of(const Values& values) {
+std::vector<std::string> value_names(const Values& values) {
   std::vector<std::string> names;
   for (const Value value : values) names.push_back(value->name);
   return names;
@@ -196,7 +196,8 @@ class Survey {
     if (!std::ranges::all_of(sources.inputs, can_be_set)) return {};
     std::vector<std::string> steps;
     if (!sources.inputs.empty())
-      steps.push_back(fmt::format("Fix {} with {}", quoted(names_of(sources.inputs)), options_.spell("--set-input")));
+      steps.push_back(
+          fmt::format("Fix {} with {}", quoted(value_names(sources.inputs)), options_.spell("--set-input")));
     if (const std::string dims = dynamic_dims(); sources.reads_sizes && !dims.empty())
       steps.push_back(fmt::format("{} {} with {}", steps.empty() ? "Pin" : "pin", dims, pinning()));
     return steps.empty() ? "" : fmt::format("{}, which decides it.", fmt::join(steps, " and "));
@@ -221,9 +222,9 @@ class Survey {
     }
     std::vector<std::string> cuts;
     if (!before.empty())
-      cuts.push_back(fmt::format("end at {} with {}", quoted(names_of(before)), options_.spell("--outputs")));
+      cuts.push_back(fmt::format("end at {} with {}", quoted(value_names(before)), options_.spell("--outputs")));
     if (!after.empty())
-      cuts.push_back(fmt::format("start at {} with {}", quoted(names_of(after)), options_.spell("--inputs")));
+      cuts.push_back(fmt::format("start at {} with {}", quoted(value_names(after)), options_.spell("--inputs")));
     return cuts.empty() ? "" : fmt::format("The model can {}.", fmt::join(cuts, ", or "));
   }
 

@@ -171,7 +171,7 @@ Computation where_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
       [](std::span<const Tensor> inputs) { return select(inputs[0], inputs[1], inputs[2], broadcast_dims(inputs)); }};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {{Op::Cast, Op::CastLike}, infer_pointwise, all_axes, cast_kernel},
     {{Op::Clip}, infer_pointwise, all_axes, clip_kernel},
     {{Op::Where}, infer_broadcasting, broadcast_axes, where_kernel},
@@ -181,6 +181,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace onnxtrim

@@ -128,7 +128,7 @@ void infer_typed_like(Inference& in) {
   in.set_like(0, type != nullptr ? static_cast<ElementType>(*type) : in.node.input(0).element_type());
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kGeneratorOperators = std::to_array<Operator>({
     {{Op::Constant}, infer_constant},
     {{Op::ConstantOfShape}, infer_constant_of_shape, nullptr, constant_of_shape_kernel},
     {{Op::Range}, infer_range, nullptr, range_kernel},
@@ -140,6 +140,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> generator_operators() { return kOperators; }
+std::span<const Operator> generator_operators() { return kGeneratorOperators; }
 
 }  // namespace onnxtrim

@@ -172,7 +172,7 @@ AxisMap one_hot_axes(Node node) {
   return AxisLabels{{labels}, {result}};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kIndexingOperators = std::to_array<Operator>({
     {{Op::Gather}, infer_gather, gather_axes, indexing_kernel},
     {{Op::GatherElements}, infer_gather_elements, gather_elements_axes, indexing_kernel},
     {{Op::GatherND}, infer_gather_nd, gather_nd_axes, indexing_kernel},
@@ -187,6 +187,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace onnxtrim

@@ -156,7 +156,7 @@ AxisMap quantization_axes(Node node) {
   return product(*scale.shape()) == 1 ? all_axes(node) : all_but_named_axis(node);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kLayerOperators = std::to_array<Operator>({
     {{Op::Softmax, Op::LogSoftmax, Op::Hardmax}, infer_like_input, all_but_softmax_axes},
     {{Op::CumSum}, infer_like_input, cum_sum_axes},
     {{Op::PRelu}, infer_prelu, prelu_axes},
@@ -179,6 +179,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 void infer_rms_norm(Inference& in) { in.set_like(0, in.node.input(1).element_type()); }
 
-std::span<const Operator> layer_operators() { return kOperators; }
+std::span<const Operator> layer_operators() { return kLayerOperators; }
 
 }  // namespace onnxtrim

@@ -101,7 +101,7 @@ AxisMap einsum_axes(Node node) {
   return labels;
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kLinearOperators = std::to_array<Operator>({
     {{Op::MatMul}, infer_matmul, matmul_axes, matmul_kernel},
     {{Op::MatMulInteger, Op::QLinearMatMul}, infer_matmul, matmul_axes},
     {{Op::Gemm}, infer_gemm, gemm_axes},
@@ -122,6 +122,6 @@ std::optional<Shape> matmul_shape(Inference& in, const Shape* a, const Shape* b)
   return shape;
 }
 
-std::span<const Operator> linear_operators() { return kOperators; }
+std::span<const Operator> linear_operators() { return kLinearOperators; }
 
 }  // namespace onnxtrim

@@ -74,13 +74,13 @@ AxisMap reduction_axes(Node node) {
   return labels;
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kReductionOperators = std::to_array<Operator>({
     {OpSet::with_trait(kReduces), infer_reduction, reduction_axes, reduction_kernel},
     {{Op::ArgMax, Op::ArgMin}, infer_arg_extremum, reduction_axes},
 });
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 }  // namespace onnxtrim

@@ -75,7 +75,7 @@ void infer_optional_element(Inference& in) {
 
 void infer_optional_has_element(Inference& in) { in.set(Shape(), ElementType::Bool); }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSequenceOperators = std::to_array<Operator>({
     {{Op::SequenceEmpty}, infer_sequence_empty},
     {{Op::SequenceConstruct, Op::SequenceInsert}, infer_sequence_of_inputs},
     {{Op::SequenceErase}, infer_sequence_erase},
@@ -89,6 +89,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> sequence_operators() { return kOperators; }
+std::span<const Operator> sequence_operators() { return kSequenceOperators; }
 
 }  // namespace onnxtrim

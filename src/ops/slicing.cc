@@ -158,7 +158,7 @@ AxisMap trilu_axes(Node node) {
   return rank >= 2 ? all_axes_but(node, Ints{rank - 2, rank - 1}) : std::nullopt;
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSlicingOperators = std::to_array<Operator>({
     {{Op::Slice}, infer_slice, slice_axes, slice_kernel},
     {{Op::Split}, infer_split, all_but_named_axis, split_kernel},
     {{Op::Concat}, infer_plain_concat, concat_axes, concat_kernel},
@@ -190,6 +190,6 @@ void infer_concat(Inference& in, std::span<const Value> parts) {
   in.set(shape, element);
 }
 
-std::span<const Operator> slicing_operators() { return kOperators; }
+std::span<const Operator> slicing_operators() { return kSlicingOperators; }
 
 }  // namespace onnxtrim

@@ -182,7 +182,7 @@ AxisMap resize_axes(Node node) {
   return all_axes_but(node, resampled);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSpatialOperators = std::to_array<Operator>({
     {OpSet::with_trait(kConvolves), infer_conv, only_batch_axis},
     {{Op::ConvTranspose}, infer_conv_transpose, only_batch_axis},
     {OpSet::with_trait(kPools), infer_pool, pool_axes},
@@ -215,6 +215,6 @@ void infer_global_pool(Inference& in) {
   in.set(shape);
 }
 
-std::span<const Operator> spatial_operators() { return kOperators; }
+std::span<const Operator> spatial_operators() { return kSpatialOperators; }
 
 }  // namespace onnxtrim

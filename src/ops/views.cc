@@ -181,7 +181,7 @@ AxisMap repetition_axes(Node node) {
   return AxisLabels{{from}, {to}};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kViewOperators = std::to_array<Operator>({
     {{Op::Identity}, infer_identity, all_axes},
     {{Op::Reshape}, infer_view<infer_reshape>, reshape_axes, same_bytes_kernel},
     {{Op::Flatten}, infer_view<infer_flatten>, reshape_axes, same_bytes_kernel},
@@ -194,6 +194,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> view_operators() { return kOperators; }
+std::span<const Operator> view_operators() { return kViewOperators; }
 
 }  // namespace onnxtrim

@@ -13,11 +13,11 @@ namespace {
 
 constexpr size_t kMostNodes = 256;
 // Operand orders and the readers of shared values multiply, and a visit must not take longer in a larger graph.
-constexpr int kMostTrials = 4096;
+constexpr int kMostPairings = 4096;
 
 bool contains(const auto& list, const auto& item) { return std::ranges::find(list, item) != list.end(); }
 
-bool same_operator(Node a, Node b) {
+bool has_operator_of(Node a, Node b) {
   return a.op_type() == b.op_type() && a->domain == b->domain && a->overload == b->overload;
 }
 
@@ -65,14 +65,15 @@ class Pattern::Search {
     const Value value = bound.values.at(through->id);
     if (through.producer() == wanted) return try_node(value.producer(), bound);
     for (const Use& use : value->uses) {
-      if (auto match = try_node(use.node, bound); match || trials_ > kMostTrials) return match;
+      if (auto match = try_node(use.node, bound); match || trials_ > kMostPairings) return match;
     }
     return std::nullopt;
   }
 
   std::optional<Match> try_node(Node node, const Bindings& before) {
     const Node wanted = pattern_.steps_[before.nodes.size()].node;
-    if (++trials_ > kMostTrials || !node || node.is(Op::Boundary) || !same_operator(wanted, node)) return std::nullopt;
+    if (++trials_ > kMostPairings || !node || node.is(Op::Boundary) || !has_operator_of(wanted, node))
+      return std::nullopt;
     if (node->graph != last_->graph || !node.subgraphs().empty() || contains(before.nodes, node)) return std::nullopt;
     Bindings bound = before;
     bound.nodes.push_back(node);
@@ -189,7 +190,7 @@ void Pattern::plan_steps(const std::vector<Node>& nodes) {
   }
 }
 
-bool Pattern::may_end_at(Node node) const { return same_operator(steps_.front().node, node); }
+bool Pattern::may_end_at(Node node) const { return has_operator_of(steps_.front().node, node); }
 
 std::optional<Match> Pattern::match_ending_at(Node node, const NodeSchemas& schemas) const {
   return Search(*this, node, schemas).run();

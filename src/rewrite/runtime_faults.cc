@@ -12,7 +12,7 @@
 namespace onnxtrim {
 namespace {
 
-constexpr size_t kMostReaders = 8;
+constexpr size_t kMostFusedReaders = 8;
 
 // The optimiser merges a Reshape that changes nothing into the Transpose before it.
 Node producer_behind_idle_reshape(Value value) {
@@ -69,7 +69,7 @@ std::string_view runtime_fault_after(const Rewiring& rewiring) {
 }
 
 bool needs_bias_to_load(Node gemm) {
-  if (!gemm.is(Op::Gemm) || gemm.output()->uses.size() > kMostReaders) return false;
+  if (!gemm.is(Op::Gemm) || gemm.output()->uses.size() > kMostFusedReaders) return false;
   const auto is_read_by = [&](Op op) {
     return std::ranges::any_of(gemm.output()->uses, [&](const Use& use) { return use.node.is(op); });
   };

@@ -15,7 +15,7 @@ namespace onnxtrim {
 namespace {
 
 // A rule that undoes another one, or matches its own replacement, must leave the other rules their share.
-constexpr int64_t kChangesPerNode = 4, kLeastChanges = 100;
+constexpr int64_t kUserChangesPerNode = 4, kLeastChanges = 100;
 constexpr int64_t kLargestRuleFile = int64_t{64} << 20;
 
 std::vector<size_t> pair_inputs(const Function& pattern, const Function& replacement) {
@@ -119,7 +119,7 @@ std::shared_ptr<const RewriteRules> read_rewrite_rules(const std::filesystem::pa
 }
 
 UserRules::UserRules(Model& model, const Options& options) : model_(model) {
-  const int64_t changes = kLeastChanges + (kChangesPerNode * static_cast<int64_t>(model.node_count()));
+  const int64_t changes = kLeastChanges + (kUserChangesPerNode * static_cast<int64_t>(model.node_count()));
   for (const auto& set : options.extensions->rules) {
     for (const UserRule& rule : set->rules()) {
       if (std::ranges::count(options.skipped_rules, rule.name) == 0)

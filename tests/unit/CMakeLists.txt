@@ -1,13 +1,18 @@
-FetchContent_Declare(GTest
-  GIT_REPOSITORY https://github.com/google/googletest GIT_TAG v1.15.2 GIT_SHALLOW ON
-  FIND_PACKAGE_ARGS)
-FetchContent_MakeAvailable(GTest)
-
-file(GLOB unit_sources CONFIGURE_DEPENDS *.cc)
-add_executable(onnxtrim_unit_tests ${unit_sources})
-target_link_libraries(onnxtrim_unit_tests PRIVATE onnxtrim_core onnxtrim_warnings GTest::gtest_main)
-if(NOT MSVC)
-  # The tests compile in less than half the time, and the code under test is optimised anyway.
-  target_compile_options(onnxtrim_unit_tests PRIVATE -O0)
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(GTest QUIET)
 endif()
+if(NOT GTest_FOUND)
+  unpack(googletest)
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  set(gtest_force_shared_crt ON CACHE INTERNAL "")
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  add_subdirectory(${googletest_SOURCE_DIR} googletest EXCLUDE_FROM_ALL)
+endif()
+
+add_executable(onnxtrim_unit_tests)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
+# The tests compile in less than half the time, and the code under test is optimised anyway.
+add_sources(onnxtrim_unit_tests ${CMAKE_CURRENT_SOURCE_DIR} OPTIMIZATION -O0 SOURCES ${sources})
+target_link_libraries(onnxtrim_unit_tests PRIVATE onnxtrim_core onnxtrim_warnings GTest::gtest_main)
 add_test(NAME unit COMMAND onnxtrim_unit_tests --gtest_brief=1)

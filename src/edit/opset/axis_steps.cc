@@ -123,7 +123,7 @@ constexpr std::string_view kWithAxes =
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
     "ReduceSumSquare Squeeze Unsqueeze";
 
-constexpr auto kSteps = std::to_array<OpsetStep>({
+constexpr auto kAxisSteps = std::to_array<OpsetStep>({
     {"ArgMax ArgMin Compress Concat Flatten Hardmax LogSoftmax Softmax Split TopK", 11, nullptr, lower_axis},
     {kWithAxes, 11, nullptr, lower_axes},
     {"Gather", 11, nullptr, lower_indices},
@@ -139,6 +139,6 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
 
 }  // namespace
 
-std::span<const OpsetStep> axis_steps() { return kSteps; }
+std::span<const OpsetStep> axis_steps() { return kAxisSteps; }
 
 }  // namespace onnxtrim

@@ -22,7 +22,7 @@ void spread_over_channels(OpsetAdapter& at) {
   at.set_input(2, weights[1]);
 }
 
-constexpr auto kSteps = std::to_array<OpsetStep>({
+constexpr auto kExpansionSteps = std::to_array<OpsetStep>({
     {"Celu", 12, nullptr, expand},
     {"Einsum", 12, nullptr, expand_einsum},
     {"GreaterOrEqual LessOrEqual", 12, nullptr, expand_unless_it_fits},
@@ -49,6 +49,6 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
 
 }  // namespace
 
-std::span<const OpsetStep> expansion_steps() { return kSteps; }
+std::span<const OpsetStep> expansion_steps() { return kExpansionSteps; }
 
 }  // namespace onnxtrim

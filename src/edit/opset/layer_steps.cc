@@ -106,7 +106,7 @@ void raise_hamming_window(OpsetAdapter& at) {
 
 void lower_hamming_window(OpsetAdapter& at) { at.expand(); }
 
-constexpr auto kSteps = std::to_array<OpsetStep>({
+constexpr auto kLayerSteps = std::to_array<OpsetStep>({
     {"Max Mean Min Sum", 8, nullptr, require_same_shapes},
     {"Scan", 9, refuse_batched_scan, refuse_batched_scan},
     {"Dropout", 10, drop_mask, drop_mask},
@@ -122,6 +122,6 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
 
 }  // namespace
 
-std::span<const OpsetStep> layer_steps() { return kSteps; }
+std::span<const OpsetStep> layer_steps() { return kLayerSteps; }
 
 }  // namespace onnxtrim

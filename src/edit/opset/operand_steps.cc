@@ -246,7 +246,7 @@ void lower_shape(OpsetAdapter& at) {
 constexpr std::string_view kOtherReductions =
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare";
 
-constexpr auto kSteps = std::to_array<OpsetStep>({
+constexpr auto kOperandSteps = std::to_array<OpsetStep>({
     {"Slice", 10, raise_slice, lower_slice},
     {"TopK", 10, raise_top_k, lower_top_k},
     {"TopK", 11, nullptr, lower_top_k_order},
@@ -267,7 +267,7 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
 
 }  // namespace
 
-std::span<const OpsetStep> operand_steps() { return kSteps; }
+std::span<const OpsetStep> operand_steps() { return kOperandSteps; }
 
 Value emit_clip_in_parts(OpsetAdapter& at) {
   Value result = at.node.input(0);

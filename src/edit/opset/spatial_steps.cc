@@ -241,7 +241,7 @@ void require_even_padding(OpsetAdapter& at) {
   }
 }
 
-constexpr auto kSteps = std::to_array<OpsetStep>({
+constexpr auto kSpatialSteps = std::to_array<OpsetStep>({
     {"MaxPool", 8, nullptr, lower_storage_order},
     {"Upsample", 9, raise_upsample_scales, lower_upsample_scales},
     {"Upsample", 10, raise_upsample, nullptr},
@@ -264,6 +264,6 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
 
 }  // namespace
 
-std::span<const OpsetStep> spatial_steps() { return kSteps; }
+std::span<const OpsetStep> spatial_steps() { return kSpatialSteps; }
 
 }  // namespace onnxtrim

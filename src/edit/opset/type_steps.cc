@@ -121,7 +121,7 @@ void lower_quantization_precision(OpsetAdapter& at) {
     at.drop_attribute(name);
 }
 
-constexpr auto kSteps = std::to_array<OpsetStep>({
+constexpr auto kTypeSteps = std::to_array<OpsetStep>({
     {"Clip", 12, nullptr, lower_clip_type},
     {"Max Min", 12, nullptr, lower_integer_extreme},
     {"Pow", 12, nullptr, lower_exponent},
@@ -143,6 +143,6 @@ constexpr auto kSteps = std::to_array<OpsetStep>({
 
 }  // namespace
 
-std::span<const OpsetStep> type_steps() { return kSteps; }
+std::span<const OpsetStep> type_steps() { return kTypeSteps; }
 
 }  // namespace onnxtrim

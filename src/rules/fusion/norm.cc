@@ -236,7 +236,7 @@ Outcome fuse_rms_norm(Rewriter& rw, Node node) {
 }
 
 // Reshape(InstanceNormalization(Reshape(x, [N, groups, -1])), x's shape), with one scale and bias for all groups.
-struct Grouping {
+struct GroupedInstanceNorm {
   Value x;
   int64_t channels = 0, groups = 0;
   double scale = 1, bias = 0;
@@ -244,7 +244,7 @@ struct Grouping {
   bool has_elements = false;  // x is not empty whenever the original runs.
 };
 
-Grouping grouping_of(Node back) {
+GroupedInstanceNorm grouping_of(Node back) {
   const Node norm = back.input(0).single_use_producer(Op::InstanceNormalization);
   const Node split = norm.input(0).producer(Op::Reshape);
   const Value x = split.input(0), grouped = norm.input(0);
@@ -262,7 +262,7 @@ Grouping grouping_of(Node back) {
 
 constexpr std::string_view kMayBeEmpty = "the input may be empty, which ONNX Runtime's fused operator refuses";
 
-Outcome replace_grouping(Rewriter& rw, Node back, const Grouping& found, Op op, Attributes attributes) {
+Outcome replace_grouping(Rewriter& rw, Node back, const GroupedInstanceNorm& found, Op op, Attributes attributes) {
   return rw.replace(back, emit_norm(rw, op, found.x, {found.channels}, std::move(attributes), found.scale, found.bias));
 }
 
@@ -270,7 +270,7 @@ RULE(drop_reshapes_around_instance_norm,
      "Reshape, InstanceNormalization with a group for each channel, Reshape -> InstanceNormalization",
      .roots = {Op::Reshape}, .flags = kRounds | kFusesOp);
 Outcome drop_reshapes_around_instance_norm(Rewriter& rw, Node back) {
-  const Grouping found = grouping_of(back);
+  const GroupedInstanceNorm found = grouping_of(back);
   if (!found.x || found.groups != found.channels) return kNoMatch;
   return replace_grouping(rw, back, found, Op::InstanceNormalization, {found.epsilon});
 }
@@ -280,7 +280,7 @@ Outcome drop_reshapes_around_instance_norm(Rewriter& rw, Node back) {
 RULE(fuse_group_norm, "Reshape, InstanceNormalization, Reshape -> GroupNormalization", .roots = {Op::Reshape},
      .flags = kRounds | kFusesOp | kByName);
 Outcome fuse_group_norm(Rewriter& rw, Node back) {
-  const Grouping found = grouping_of(back);
+  const GroupedInstanceNorm found = grouping_of(back);
   if (!found.x || found.groups == found.channels) return kNoMatch;
   if (!found.has_elements) return rw.decline(kMayBeEmpty);
   return replace_grouping(rw, back, found, Op::GroupNormalization, {found.epsilon, {"num_groups", found.groups}});
@@ -290,7 +290,7 @@ Outcome fuse_group_norm(Rewriter& rw, Node back) {
 RULE(fuse_one_group_norm, "Reshape, InstanceNormalization of one group, Reshape -> LayerNormalization",
      .roots = {Op::Reshape}, .flags = kRounds | kFusesOp | kAggressive);
 Outcome fuse_one_group_norm(Rewriter& rw, Node back) {
-  const Grouping found = grouping_of(back);
+  const GroupedInstanceNorm found = grouping_of(back);
   if (found.groups != 1) return kNoMatch;
   if (!found.has_elements) return rw.decline(kMayBeEmpty);
   Ints dims(found.x.rank() - 1, 1);

@@ -1,6 +1,7 @@
 // Optional inputs of RNN, GRU and LSTM that only spell out the default.
 #include <algorithm>
 
+#include "analysis/recurrent_layer.h"
 #include "ops/contents.h"
 #include "ops/operands.h"
 #include "rewrite/rewriter.h"
@@ -8,8 +9,6 @@
 
 namespace onnxtrim {
 namespace {
-
-enum RecurrentSlot : uint8_t { kSequenceLens = 4, kInitialH, kInitialC };
 
 RULE(drop_zero_initial_state, "initial_h or initial_c of zeros -> omitted", .roots = OpSet::with_trait(kRecurs));
 Outcome drop_zero_initial_state(Rewriter& rw, Node node) {

@@ -10,11 +10,11 @@
 namespace onnxtrim {
 namespace {
 
-constexpr int64_t kMostOperandElements = int64_t{1} << 20;
+constexpr int64_t kMostNarrowedElements = int64_t{1} << 20;
 constexpr OpSet kIntegerOps({Op::Abs, Op::ArgMax, Op::ArgMin, Op::Clip, Op::CumSum, Op::Neg, Op::Range, Op::Relu},
                             kBroadcasts | kReduces | kMoves | kMovesOrZeroes);
 
-bool fits_int32(Value value) { return holds_whole_numbers(ElementType::Int32, range_of(value, kMostOperandElements)); }
+bool fits_int32(Value value) { return holds_whole_numbers(ElementType::Int32, range_of(value, kMostNarrowedElements)); }
 
 // A valid index fits, since no dim reaches 2^31.
 bool is_index(Node node, size_t slot) { return slot == 1 && has_trait(node.op(), kIndexesAxis); }

@@ -3,14 +3,13 @@
 #include <string>
 #include <vector>
 
+#include "analysis/recurrent_layer.h"
 #include "rewrite/emit.h"
 #include "rules/families.h"
 #include "rules/lowering/numbers.h"
 
 namespace onnxtrim {
 namespace {
-
-enum Slot : uint8_t { kX, kW, kR, kBias, kSequenceLens, kInitialH, kInitialC, kPeepholes };
 
 // The activations of each direction in turn. The list is empty if one takes parameters.
 std::vector<Op> activations_of(Node node, int64_t directions) {
@@ -96,7 +95,7 @@ class Cell {
 
   bool resets_late() const { return node_.int_attribute("linear_before_reset", 0) != 0; }
   Value entry(Value list, int64_t index) { return rw_.emit(Op::Gather, {list, emit_scalar_dim(rw_, index)}); }
-  Value operand(Slot slot) { return node_.input(slot) ? entry(node_.input(slot), direction_) : Value(); }
+  Value operand(RecurrentSlot slot) { return node_.input(slot) ? entry(node_.input(slot), direction_) : Value(); }
   Value activate(size_t index, Value x) { return rw_.emit(activations_[index], {x}); }
   Values split(Value x, size_t count) { return x ? emit_split(rw_, x, 1, Ints(count, hidden_)) : Values(count); }
   Value multiply(Value a, Value b) { return a && b ? rw_.emit(Op::Mul, {a, b}) : Value(); }
