@@ -14,7 +14,7 @@ endif()
 if(TARGET libprotobuf-lite)
   install(TARGETS libprotobuf-lite)
 endif()
-write_notices(${PROJECT_BINARY_DIR}/THIRD_PARTY_NOTICES onnxtrim_c onnxtrim_command)
+write_notices(${PROJECT_BINARY_DIR}/THIRD_PARTY_NOTICES onnxtrim_c onnxtrim_command onnxtrim_mingw)
 install(FILES LICENSE ${PROJECT_BINARY_DIR}/THIRD_PARTY_NOTICES TYPE DOC)
 install(DIRECTORY include/ bindings/c/include/ TYPE INCLUDE)
 

@@ -1,4 +1,9 @@
 # What MinGW needs beyond other systems. Its programs take their runtime along, and so need no DLL of the compiler's.
-add_compile_options(-Wa,-mbig-obj)
-add_compile_definitions(NOMINMAX)
+enable_language(RC)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wa,-mbig-obj>)
+add_compile_definitions(NOMINMAX=1)
 add_link_options(-static)
+
+add_library(onnxtrim_mingw INTERFACE)
+file(GLOB licence /usr/share/doc/mingw-w64-common/copyright)
+add_notice(onnxtrim_mingw "MinGW-w64 (https://www.mingw-w64.org)" "ZPL-2.1 AND MIT AND BSD-3-Clause" ${licence})

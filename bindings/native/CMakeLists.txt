@@ -1,9 +1,14 @@
 # The command as a program that needs no Python.
-add_executable(onnxtrim_command main.cc)
+add_executable(onnxtrim_command main.cc interruptible_host.cc)
 set_target_properties(onnxtrim_command PROPERTIES OUTPUT_NAME onnxtrim INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_libraries(onnxtrim_command PRIVATE onnxtrim_core onnxtrim_warnings)
 if(UNIX AND NOT APPLE)
   target_link_options(onnxtrim_command PRIVATE LINKER:--gc-sections LINKER:--as-needed)
+elseif(MINGW)
+  target_sources(onnxtrim_command PRIVATE windows.rc)
+  target_link_options(onnxtrim_command PRIVATE LINKER:--gc-sections)
+elseif(WIN32)
+  target_sources(onnxtrim_command PRIVATE windows.manifest)
 endif()
 
 # ONNX Runtime's own CMake package names the wrong folder of headers in common builds.

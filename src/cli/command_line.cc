@@ -23,6 +23,7 @@ namespace fs = std::filesystem;
 constexpr int kFailure = 1;
 constexpr int kBadUsage = 2;
 constexpr int kCancelled = 130;
+constexpr std::string_view kSimplifying = "Simplifying...\n";
 
 int complain(std::string_view message, int status) {
   std::cerr << "onnxtrim: " << printable(message) << '\n';
@@ -34,7 +35,9 @@ class CommandLine {
   explicit CommandLine(Host& host) : host_(host) {}
 
   // A failed write to the standard output does not end the work half way.
-  int run(const std::vector<std::string>& arguments) {
+  int run(std::vector<std::string> arguments) {
+    is_restarted_ = !arguments.empty() && arguments.front() == kRestarted;
+    if (is_restarted_) arguments.erase(arguments.begin());
     const int status = parse_and_perform(arguments);
     if (!output_error_ || status == kCancelled) return status;
     return complain("cannot write to the standard output: " + output_error_.message(), kFailure);
@@ -53,8 +56,13 @@ class CommandLine {
       say(*request_.answer);
       return 0;
     }
-    for (const OptionWarning& warning : request_.job.warnings) say_aside("Warning: " + warning.text + '\n');
+    if (!is_restarted_) print_first_lines();
     return request_.action == Action::Batch ? simplify_each(batch) : status_of([&] { return perform(); });
+  }
+
+  void print_first_lines() {
+    for (const OptionWarning& warning : request_.job.warnings) say_aside("Warning: " + warning.text + '\n');
+    if (request_.action == Action::Simplify) announce(kSimplifying);
   }
 
   const Presentation& shown() const { return request_.job.presentation; }
@@ -118,7 +126,6 @@ class CommandLine {
   }
 
   int simplify(const fs::path& input, const fs::path& output) {
-    announce("Simplifying...\n");
     const JobResult result = [&] {
       Progress progress(!shown().quiet);
       Job job = request_.job;
@@ -134,10 +141,12 @@ class CommandLine {
 
   // A model that fails does not stop the others.
   int simplify_each(const std::vector<BatchEntry>& batch) {
+    host_.begin_several_jobs();
     int worst = 0;
     for (const BatchEntry& entry : batch) {
       const std::string heading = printable(entry.input.string() + " -> " + entry.output.string());
       announce(heading + '\n');
+      announce(kSimplifying);
       const int status = status_of([&] {
         stop_if_cancelled_by_now(host_);
         std::error_code ignored;  // Writing says what is wrong.
@@ -152,6 +161,7 @@ class CommandLine {
 
   Host& host_;
   Request request_;
+  bool is_restarted_ = false;
   std::error_code output_error_;
 };
 

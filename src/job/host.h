@@ -60,6 +60,8 @@ class Host {
   virtual Executor* reference() { return nullptr; }
   // Not owned, and null if there are none. Unless it `imports`, only those that were handed over by name count.
   virtual CustomOperators* custom_operators(bool /*imports*/) { return nullptr; }
+  // A command is about to simplify several models.
+  virtual void begin_several_jobs() {}
   // Where asking is costly, the answer may be a little out of date.
   virtual bool should_cancel() = 0;
   // From now until the next job asks for its runtime(), it may not be.

@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 import onnxtrim
-from tests.files.command import COMMAND, NATIVE_COMMAND, refuse, run, succeed
+from tests.files.command import listing, refuse, run, succeed
 from tests.files.models import external, holding, save, weight
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -62,15 +62,17 @@ def test_bad_usage(arguments, cause):
     assert cause in refuse(*arguments, status=2)
 
 
-@pytest.mark.skipif(bool(NATIVE_COMMAND), reason="it has no interpreter")
-def test_the_command_imports_only_itself():
-    def imported(*command):
-        environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
-        lines = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr.splitlines()
-        return {line.split("|")[-1].strip() for line in lines}
+def test_a_run_without_the_runtime_starts_no_interpreter():
+    save(holding(weight("w", 4)))
+    assert run("in.onnx", "out.onnx", env={**os.environ, "PYTHONHOME": "nowhere"}).returncode == 0
 
-    extra = imported(COMMAND, ROOT / "scripts/example.onnxtxt", "out.onnx") - imported(sys.executable, "-c", "pass")
-    assert extra - set(sys.builtin_module_names) == {"onnxtrim", "onnxtrim._core"}
+
+NEEDS_RUNTIME = """<ir_version: 10, opset_import: ["" : 18]>
+    g (float x) => (float y) <float[2, 2] m = {0, 2, 4, 0}> { d = Det(m)  y = Mul(x, d) }"""
+
+
+def operators_of(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
 
 
 def test_the_command_works_where_the_interpreters_path_has_a_space(folder):
@@ -79,12 +81,29 @@ def test_the_command_works_where_the_interpreters_path_has_a_space(folder):
     scripts = folder / "my scripts"
     scripts.mkdir()
     # This is what pip makes of the two files.
-    shutil.copy(ROOT / "bindings/python/bin/onnxtrim", scripts)
-    body = (ROOT / "bindings/python/bin/onnxtrim-script").read_text().removeprefix("#!python")
+    shutil.copy(Path(sys.executable).with_name("onnxtrim"), scripts)
+    body = (ROOT / "bindings/python/launcher/onnxtrim-script").read_text().removeprefix("#!python")
     (scripts / "onnxtrim-script").write_text(f"#!{environment}/bin/python{body}")
     Path("link").symlink_to(scripts / "onnxtrim")
+    Path("in.onnxtxt").write_text(NEEDS_RUNTIME)
     for command in (scripts / "onnxtrim", folder / "link"):
-        assert subprocess.check_output([command, "--version"], text=True) == succeed("--version")
+        subprocess.check_call([command, "in.onnxtxt", "out.onnx"])
+        assert operators_of("out.onnx") == ["Mul"]
+
+
+def test_a_run_that_turns_out_to_need_the_runtime_says_and_does_everything_once():
+    Path("in.onnxtxt").write_text(NEEDS_RUNTIME)
+    printed = succeed("in.onnxtxt", "out.onnx", "--dynamic-input-shape")
+    assert printed.count("Simplifying...") == 1
+    assert len(set(lines := re.findall("Warning.*", printed))) == len(lines) > 0
+    assert listing() == ["in.onnxtxt", "out.onnx"]
+
+
+def test_of_several_models_none_is_edited_twice():
+    onnx.save(onnx.parser.parse_model(NEEDS_RUNTIME.replace("Det", "ReduceMax<keepdims = 0>")), "a.onnx")
+    onnx.save(onnx.parser.parse_model(NEEDS_RUNTIME), "b.onnx")
+    succeed("batch", "a.onnx", "b.onnx", ".", "--rename", "x=input")
+    assert operators_of("b.onnx") == ["Mul"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the limit is Linux's")

@@ -1,0 +1,86 @@
+// The command of the Python package. Most runs need no runtime, and end sooner than an interpreter starts. One that
+// asks for the runtime is abandoned before it has written anything, and begins again in Python.
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "../../native/interruptible_host.h"
+#include "base/printable.h"
+#include "cli/command_line.h"
+
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
+
+namespace onnxtrim {
+namespace {
+
+namespace fs = std::filesystem;
+
+// It is no std::exception, so that nothing on the way takes it for a failure.
+struct RuntimeNeeded {};
+
+class HostWithoutPython final : public InterruptibleHost, public Runtime {
+ public:
+  Runtime* runtime(const RuntimeSettings& /*settings*/) override { return this; }
+  Executor* reference() override { throw RuntimeNeeded(); }
+  void begin_several_jobs() override { throw RuntimeNeeded(); }
+
+  bool is_available() override { throw RuntimeNeeded(); }
+  bool can_optimize() override { throw RuntimeNeeded(); }
+  std::vector<std::string> providers() override { throw RuntimeNeeded(); }
+
+ protected:
+  std::unique_ptr<Session> load(const Source& /*model*/, const fs::path& /*data_folder*/) override {
+    throw RuntimeNeeded();
+  }
+};
+
+fs::path own_path() {
+#ifdef __APPLE__
+  char path[PROC_PIDPATHINFO_MAXSIZE] = {};
+  proc_pidpath(getpid(), path, sizeof path);
+  return path;
+#else
+  std::error_code ignored;
+  return fs::read_symlink("/proc/self/exe", ignored);
+#endif
+}
+
+int restart_in_python(std::vector<std::string> arguments) {
+  const std::string script = own_path().string() + "-script";
+  arguments.insert(arguments.begin(), {script, std::string(kRestarted)});
+  // The installer names the interpreter in the script's first line, where the kernel would cut it at a space.
+  std::string python;
+  std::getline(std::ifstream(script).ignore(2), python);
+  if (access(python.c_str(), X_OK) == 0) arguments.insert(arguments.begin(), python);
+
+  std::vector<char*> words;
+  words.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) words.push_back(argument.data());
+  words.push_back(nullptr);
+  execv(words.front(), words.data());
+  const std::string cause = std::generic_category().message(errno);
+  std::cerr << "onnxtrim: cannot start " << printable(script) << ": " << cause << '\n';
+  return 1;
+}
+
+}  // namespace
+}  // namespace onnxtrim
+
+int main(int count, char** words) {
+  const std::vector<std::string> arguments(words + 1, words + count);
+  onnxtrim::HostWithoutPython host;
+  try {
+    return onnxtrim::run_command_line(arguments, host);
+  } catch (const onnxtrim::RuntimeNeeded&) {
+    constexpr int kCancelled = 130;
+    return host.should_cancel() ? kCancelled : onnxtrim::restart_in_python(arguments);
+  }
+}
