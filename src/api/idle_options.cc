@@ -134,7 +134,8 @@ class IdleOptions {
       const auto [earlier, is_first] = sizes.emplace(name, size);
       if (!is_first) note("--set-dim", fmt::format("'{}' has been set to {} already", name, earlier->second));
     }
-    if (!options_.rederive_sizes && options_.input_shapes.empty() && !options_.dynamic_batch)
+    const bool frees_dims = options_.dynamic_batch || !options_.dynamic_dims.empty();
+    if (!options_.rederive_sizes && options_.input_shapes.empty() && !frees_dims)
       note("--no-rederive-sizes", "no fixed dim changes");
     if (!options_.new_inputs.empty()) return;  // The inputs will be others.
     for (const InputShape& shape : options_.input_shapes) {
@@ -142,7 +143,7 @@ class IdleOptions {
         note("--overwrite-input-shape",
              fmt::format("input '{}' has that shape already", find_input(model_, shape.name)->name));
     }
-    if (options_.trust_dim_names && !options_.dynamic_batch && !may_relate_dims())
+    if (options_.trust_dim_names && !frees_dims && !may_relate_dims())
       note("--trust-dim-names", "no two input dims have one name");
   }
 

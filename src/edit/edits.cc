@@ -7,7 +7,9 @@
 
 #include "edit/interface/cut.h"
 #include "edit/interface/declared.h"
+#include "edit/interface/images.h"
 #include "edit/interface/input_value.h"
+#include "edit/interface/io_types.h"
 #include "edit/interface/pinned_sizes.h"
 #include "edit/interface/renaming.h"
 #include "edit/interface/zero_dims.h"
@@ -35,6 +37,13 @@ void prepare_for_pinning(Model& model, const Options& options) {
   const Analysis analysis(model, schemas, options);
   forget_doubtful_sizes(model);
   zero_dims.restore();
+}
+
+// The samples stay on their axis of an image whose channels move behind its height and width.
+void follow_moved_channels(Rebatching& rebatching, Graph main, Value image) {
+  auto& samples = rebatching.inputs[std::ranges::find(main->inputs, image) - main->inputs.begin()];
+  const int64_t channels = std::ssize(declared_dims(image)) - 3;
+  if (samples && samples->axis >= channels) samples->axis += samples->axis == channels ? 2 : -1;
 }
 
 }  // namespace
@@ -72,6 +81,10 @@ EditLog edit_interface(Model& model, const Options& options) {
   pinned.require_fit();
   if (!also_needed.empty())
     log.notes.push_back(fmt::format("The outputs also need '{}', which stayed.", fmt::join(also_needed, "', '")));
+  for (const Value image : change_image_format(model, options, log.notes)) {
+    if (log.rebatching) follow_moved_channels(*log.rebatching, model.graph, image);
+  }
+  change_io_types(model, options, log.notes);
   apply_renamings(model, options.renamings);
   return log;
 }
@@ -79,7 +92,9 @@ EditLog edit_interface(Model& model, const Options& options) {
 bool edits_interface(const Options& options) {
   const bool fixes_inputs = !options.input_shapes.empty() || !options.input_values.empty() || options.dynamic_batch;
   const bool cuts = !options.new_inputs.empty() || !options.new_outputs.empty() || !options.unused_outputs.empty();
-  return fixes_inputs || cuts || !options.renamings.empty();
+  const bool changes_types = options.int32_io || !options.io_types.empty();
+  const bool changes_form = changes_types || changes_images(options.image) || !options.dynamic_dims.empty();
+  return fixes_inputs || cuts || changes_form || !options.renamings.empty();
 }
 
 }  // namespace onnxtrim

@@ -376,7 +376,7 @@ constexpr auto kGroups = std::to_array<OptionGroup>({
     {"Constants", kConstants},
     {"Shapes", kShapes},
     {"Edits", kInterface},
-    {"Images", kImages},
+    {"Images", kImages, false},
     {"Precision", kPrecision},
     {"Result", kResult},
     {"Report", kReport},

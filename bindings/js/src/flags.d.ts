@@ -37,8 +37,26 @@ export interface ModelFlags {
   rename?: Record<string, string>;
   /** Let a fixed batch have any size. */
   dynamicBatch?: boolean;
+  /** Let a fixed height, width or length have any size. */
+  dynamicDim?: Record<string, string>;
   /** Change a fixed dim only in the input's declaration. */
   noRederiveSizes?: boolean;
+  /** Make inputs and outputs of int64 int32. */
+  int32Io?: boolean;
+  /** Give these inputs and outputs another element type. */
+  ioType?: Record<string, string>;
+  /** Take the image with its channels last. */
+  imageNhwc?: boolean;
+  /** Take the image as uint8. */
+  imageUint8?: boolean;
+  /** Take the image with red and blue swapped. */
+  imageBgr?: boolean;
+  /** Subtract this from the image, or one number from each channel. */
+  imageMean?: number | readonly number[];
+  /** Then divide by this, or each channel by its own number. */
+  imageScale?: number | readonly number[];
+  /** Say which inputs are images. */
+  imageInputs?: readonly string[];
   /** Drop these outputs, and what only they need. */
   unusedOutput?: readonly string[];
   /** Inline the model's own functions. */
@@ -64,6 +82,14 @@ export interface RunFlags {
   initializersAsNonConstants?: boolean;
   /** Shapes to store: none, numeric (default) or symbolic. */
   valueInfo?: "none" | "numeric" | "symbolic";
+  /** Convert the weights and the arithmetic: float16, float32, fp16 or fp32. */
+  dtype?: "float16" | "float32" | "fp16" | "fp32";
+  /** Leave the types of inputs and outputs as they are. */
+  keepIoTypes?: boolean;
+  /** Leave these nodes or operators in float32. */
+  keepFloat32?: readonly string[];
+  /** Do not run the model to find what would overflow. */
+  noMeasureRanges?: boolean;
   /** Convert up or down to this opset, or to the latest. */
   targetOpset?: number | "latest";
   /** Put the weights in a data file, OUTPUT.data. */

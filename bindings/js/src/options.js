@@ -19,7 +19,7 @@ const SHORTHANDS = new Map(
 
 function valuesOf(key, value) {
   if (typeof value !== "object") return [String(value)];
-  if (Array.isArray(value)) return value.map(String);
+  if (Array.isArray(value) || ArrayBuffer.isView(value)) return Array.from(value, String);
   const entries = value instanceof Map ? [...value] : Object.entries(value);
   return entries.map(([name, item]) => `${name}${SEPARATORS[key] ?? "="}${item}`);
 }

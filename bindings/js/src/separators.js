@@ -6,6 +6,8 @@ export const SEPARATORS = {
   setDim: "=",
   setInput: "=",
   rename: "=",
+  dynamicDim: "=",
+  ioType: "=",
   testInputShape: ":",
   inputDataPath: ":",
   inputShape: ":",

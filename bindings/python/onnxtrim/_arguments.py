@@ -32,4 +32,5 @@ def providers_with_options(providers: Providers) -> list[tuple[str, dict[str, st
 
 def flat_numbers(numbers: float | Iterable[float]) -> list[float]:
     """A number, or a list or an array of them in any shape."""
-    return [float(number) for number in np.ravel(list(numbers) if isinstance(numbers, Iterator) else numbers)]
+    listed = list(numbers) if isinstance(numbers, Iterator) else numbers
+    return [float(number) for number in np.asarray(listed).flat]

@@ -49,7 +49,20 @@ def simplify(
     set_inputs: Mapping[str, object] | None = None,
     rename: Mapping[str, str] | None = None,
     dynamic_batch: bool = False,
+    dynamic_dims: Mapping[str, str] | None = None,
     rederive_sizes: bool = True,
+    int32_io: bool = False,
+    io_types: Mapping[str, str] | None = None,
+    image_nhwc: bool = False,
+    image_uint8: bool = False,
+    image_bgr: bool = False,
+    image_mean: float | Iterable[float] | None = None,
+    image_scale: float | Iterable[float] | None = None,
+    image_inputs: Iterable[str] | None = None,
+    dtype: Literal["float16", "float32", "fp16", "fp32"] | None = None,
+    keep_io_types: bool = False,
+    keep_float32: Iterable[str] | None = None,
+    measure_ranges: bool = True,
     target_opset_version: int | Literal["latest"] | None = None,
     inline_functions: bool = False,
     save_as_external_data: bool = False,
@@ -119,7 +132,20 @@ def simplify(
         set_inputs: Make inputs constant, with numbers or a NumPy array. They go by input name.
         rename: Rename inputs, outputs and dims. All other options go by the old names.
         dynamic_batch: If True: Let a fixed batch have any size.
+        dynamic_dims: Let a fixed height, width or length have any size. All other options go by the old names.
         rederive_sizes: If False: Change a fixed dim only in the input's declaration.
+        int32_io: If True: Make inputs and outputs of int64 int32.
+        io_types: Give these inputs and outputs another element type. All other options go by the old names.
+        image_nhwc: If True: Take the image with its channels last.
+        image_uint8: If True: Take the image as uint8.
+        image_bgr: If True: Take the image with red and blue swapped.
+        image_mean: Subtract this from the image, or one number from each channel.
+        image_scale: Then divide by this, or each channel by its own number.
+        image_inputs: Say which inputs are images.
+        dtype: Convert the weights and the arithmetic: float16, float32, fp16 or fp32.
+        keep_io_types: If True: Leave the types of inputs and outputs as they are.
+        keep_float32: Leave these nodes or operators in float32.
+        measure_ranges: If False: Do not run the model to find what would overflow.
         target_opset_version: Convert up or down to this opset, or to the latest.
         inline_functions: If True: Inline the model's own functions.
         save_as_external_data: If True: Put the weights in a data file, OUTPUT.data.
@@ -187,7 +213,20 @@ def simplify_with_report(
     set_inputs: Mapping[str, object] | None = None,
     rename: Mapping[str, str] | None = None,
     dynamic_batch: bool = False,
+    dynamic_dims: Mapping[str, str] | None = None,
     rederive_sizes: bool = True,
+    int32_io: bool = False,
+    io_types: Mapping[str, str] | None = None,
+    image_nhwc: bool = False,
+    image_uint8: bool = False,
+    image_bgr: bool = False,
+    image_mean: float | Iterable[float] | None = None,
+    image_scale: float | Iterable[float] | None = None,
+    image_inputs: Iterable[str] | None = None,
+    dtype: Literal["float16", "float32", "fp16", "fp32"] | None = None,
+    keep_io_types: bool = False,
+    keep_float32: Iterable[str] | None = None,
+    measure_ranges: bool = True,
     target_opset_version: int | Literal["latest"] | None = None,
     inline_functions: bool = False,
     save_as_external_data: bool = False,
@@ -255,7 +294,20 @@ def simplify_file(
     set_inputs: Mapping[str, object] | None = None,
     rename: Mapping[str, str] | None = None,
     dynamic_batch: bool = False,
+    dynamic_dims: Mapping[str, str] | None = None,
     rederive_sizes: bool = True,
+    int32_io: bool = False,
+    io_types: Mapping[str, str] | None = None,
+    image_nhwc: bool = False,
+    image_uint8: bool = False,
+    image_bgr: bool = False,
+    image_mean: float | Iterable[float] | None = None,
+    image_scale: float | Iterable[float] | None = None,
+    image_inputs: Iterable[str] | None = None,
+    dtype: Literal["float16", "float32", "fp16", "fp32"] | None = None,
+    keep_io_types: bool = False,
+    keep_float32: Iterable[str] | None = None,
+    measure_ranges: bool = True,
     target_opset_version: int | Literal["latest"] | None = None,
     inline_functions: bool = False,
     save_as_external_data: bool = False,
@@ -297,6 +349,7 @@ def predict_refusals(
     inputs: Iterable[str] | None = None,
     outputs: Iterable[str] | None = None,
     set_inputs: Mapping[str, object] | None = None,
+    int32_io: bool = False,
 ) -> TargetReport:
     """Tells what a target will refuse, what a run would lower, and what would remain. The options are simplify()'s."""
     return _api.predict_refusals(locals())

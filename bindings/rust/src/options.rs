@@ -70,6 +70,14 @@ impl<'a> Options<'a> {
         skip_all_rules = "--skip-optimization";
         /// Folds nothing, and leaves shape arithmetic as it is.
         skip_constant_folding = "--skip-constant-folding";
+        /// Takes the image with its channels last.
+        image_nhwc = "--image-nhwc";
+        /// Takes the image as uint8.
+        image_uint8 = "--image-uint8";
+        /// Takes the image with red and blue swapped.
+        image_bgr = "--image-bgr";
+        /// Makes inputs and outputs of int64 int32.
+        int32_io = "--int32-io";
         /// Inlines the model's own functions.
         inline_functions = "--inline-functions";
         /// Puts the weights in `<output>.data`.
@@ -101,6 +109,21 @@ impl<'a> Options<'a> {
     /// Pins a named dim in all inputs.
     pub fn set_dim(self, name: &str, size: u64) -> Self {
         self.flag("--set-dim", [format!("{name}={size}")])
+    }
+
+    /// Lets a fixed height, width or length have any size, under this name.
+    pub fn dynamic_dim(self, input: &str, axis: i64, name: &str) -> Self {
+        self.flag("--dynamic-dim", [format!("{input}:{axis}={name}")])
+    }
+
+    /// Has the model subtract one number from the image, or one from each channel.
+    pub fn image_mean(self, mean: &[f64]) -> Self {
+        self.flag("--image-mean", mean.iter().map(f64::to_string))
+    }
+
+    /// Has the model then divide the image by one number, or each channel by its own.
+    pub fn image_scale(self, scale: &[f64]) -> Self {
+        self.flag("--image-scale", scale.iter().map(f64::to_string))
     }
 
     /// Drops an output, and what only it needs.

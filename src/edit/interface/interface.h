@@ -16,6 +16,9 @@ Value find_input(const Model& model, const std::string& name);
 struct DimChange {
   Value input;
   int64_t axis = 0, from = 0, to = 0;
+  // With a negative `to`, a height or length becomes `step` times a dynamic size of this name.
+  std::string name;
+  int64_t step = 1;
 };
 
 // Fixes the input's dynamic dims. Those that are fixed already stay, and are returned.

@@ -38,9 +38,12 @@ void refuse_extent(Node node, std::string_view fault) {
   throw ExtentRefusal(fmt::format("{} {}", describe(node), fault));
 }
 
-AxisHistory::AxisHistory(const std::vector<DimChange>& changes) {
+AxisHistory::AxisHistory(const std::vector<DimChange>& changes, Analysis& analysis) {
+  std::map<std::string, Dim> symbols;
   for (size_t index = 0; index < changes.size(); ++index) {
-    const auto& [input, axis, from, to] = changes[index];
+    const auto& [input, axis, from, size, name, step] = changes[index];
+    if (size < 0 && !symbols.contains(name)) symbols[name] = analysis.new_input_dim(name);
+    const Dim to = size < 0 ? symbols[name] * step : size;
     Shape shape = *input.shape();
     shape[axis] = to;
     if (!product(shape).is_known() && std::ranges::all_of(shape, &Dim::is_constant))
@@ -56,8 +59,10 @@ AxisHistory::AxisHistory(const std::vector<DimChange>& changes) {
 }
 
 void AxisHistory::retire(Value value) {
-  earlier_.try_emplace(value->id,
-                       Earlier{value.shape() != nullptr ? value->type.shape : std::nullopt, known_elements(value)});
+  earlier_.try_emplace(
+      value->id,
+      Earlier{
+          value.shape() != nullptr ? value->type.shape : std::nullopt, known_elements(value), {}, value.is_constant()});
   value->type.shape.reset();
   value->contents = {};
 }
@@ -154,9 +159,12 @@ void AxisHistory::note_sizes(Value value) {
   Dim area = 1;
   for (int64_t axis = 0; axis < value.rank(); ++axis) {
     const Factor size = size_of(value, axis);
-    if (!size.from.is_constant() || !size.to.is_constant()) continue;
-    if (size.is_changed() || size.sources != 0)
-      new_sizes_[{value.rank(), axis, size.from.offset()}].emplace(size.to.offset(), size.sources);
+    if (!size.from.is_constant() || !size.to.is_known()) continue;
+    if (value.dim(axis).is_symbolic()) dynamic_axes_[value.dim(axis)].push_back({value, axis});
+    if (size.is_changed() || size.sources != 0) {
+      auto& sizes = new_sizes_[{value.rank(), axis, size.from.offset()}];
+      if (std::ranges::count(sizes, std::pair(size.to, size.sources)) == 0) sizes.emplace_back(size.to, size.sources);
+    }
     if (size.is_changed()) old_sizes_.insert(size.from.offset());
     // The area of an image also changes if only its width does.
     if (size.is_changed() || (value.rank() > 3 && axis > 1)) area = area * size.from;
@@ -203,12 +211,21 @@ std::optional<int64_t> AxisHistory::baked_entry(Value list, size_t index) const 
   return (*now)[index] == (*then)[index] ? (*now)[index].constant() : std::nullopt;
 }
 
-std::set<int64_t> AxisHistory::new_sizes_of(int64_t rank, int64_t axis, int64_t old_size, uint64_t sources) const {
-  std::set<int64_t> sizes;
+std::optional<OperandAxis> AxisHistory::axis_of_size(Dim size, Node reader) const {
+  const auto axes = dynamic_axes_.find(size);
+  if (axes == dynamic_axes_.end()) return std::nullopt;
+  const auto first =
+      std::ranges::find_if(axes->second, [&](const OperandAxis& each) { return is_available(each.value, reader); });
+  return first != axes->second.end() ? std::optional(*first) : std::nullopt;
+}
+
+Shape AxisHistory::new_sizes_of(int64_t rank, int64_t axis, int64_t old_size, uint64_t sources) const {
+  Shape sizes;
   const auto found = new_sizes_.find({rank, axis, old_size});
   if (found == new_sizes_.end()) return sizes;
   for (const auto& [size, own_sources] : found->second) {
-    if (sources == 0 || (sources & own_sources) != 0) sizes.insert(size);
+    const bool is_related = sources == 0 || (sources & own_sources) != 0;
+    if (is_related && std::ranges::count(sizes, size) == 0) sizes.push_back(size);
   }
   return sizes;
 }

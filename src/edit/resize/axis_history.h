@@ -9,6 +9,7 @@
 
 #include "edit/interface/interface.h"
 #include "edit/resize/factors.h"
+#include "infer/analysis.h"
 #include "ops/axes.h"
 #include "ops/tied_axes.h"
 
@@ -25,7 +26,7 @@ struct ExtentRefusal : std::runtime_error {
 class AxisHistory {
  public:
   // Gives the inputs' types their new sizes.
-  explicit AxisHistory(const std::vector<DimChange>& changes);
+  AxisHistory(const std::vector<DimChange>& changes, Analysis& analysis);
 
   // Takes a value's shape and contents away, so that it can be inferred again, and keeps them as the old ones.
   void retire(Value value);
@@ -41,6 +42,9 @@ class AxisHistory {
   bool is_affected(Value value) const { return value && earlier_.contains(value->id); }
   bool is_resized(Value value, int64_t axis) const { return size_of(value, axis).is_changed(); }
   bool is_resized(Value value) const;
+  bool was_constant(Value value) const {
+    return is_affected(value) ? earlier_.at(value->id).was_constant : value.is_constant();
+  }
   int64_t old_rank(Value value) const;
   Factor size_of(Value value, int64_t axis) const { return product(factors_of(value, axis)); }
   Factors factors_of(Value value, int64_t axis) const;
@@ -52,12 +56,15 @@ class AxisHistory {
   const std::set<int64_t>& old_sizes() const { return old_sizes_; }
   const std::set<int64_t>& old_input_sizes() const { return old_input_sizes_; }
   // What became of this size at this axis of the values so far. With `sources`, only axes that share one count.
-  std::set<int64_t> new_sizes_of(int64_t rank, int64_t axis, int64_t old_size, uint64_t sources = 0) const;
+  Shape new_sizes_of(int64_t rank, int64_t axis, int64_t old_size, uint64_t sources = 0) const;
+  // The first axis of this dynamic size that the node may measure.
+  std::optional<OperandAxis> axis_of_size(Dim size, Node reader) const;
 
  private:
   struct Earlier {
     std::optional<Shape> shape, elements;
     std::vector<Factors> factors;  // An axis has none where its two sizes say it all.
+    bool was_constant = false;
   };
 
   Factor plain_size(Value value, int64_t axis) const;
@@ -69,7 +76,8 @@ class AxisHistory {
   std::unordered_map<uint32_t, Earlier> earlier_;
   std::set<int64_t> old_sizes_, old_input_sizes_;
   // The new sizes and their sources, by rank, axis and old size.
-  std::map<std::array<int64_t, 3>, std::set<std::pair<int64_t, uint64_t>>> new_sizes_;
+  std::map<std::array<int64_t, 3>, std::vector<std::pair<Dim, uint64_t>>> new_sizes_;
+  std::unordered_map<Dim, std::vector<OperandAxis>, DimHash> dynamic_axes_;
 };
 
 }  // namespace onnxtrim

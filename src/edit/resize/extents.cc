@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <unordered_set>
 
@@ -13,6 +15,7 @@
 #include "edit/interface/declared.h"
 #include "edit/resize/axis_history.h"
 #include "edit/resize/decided_if.h"
+#include "edit/resize/dynamic_dims.h"
 #include "edit/resize/resizing.h"
 #include "edit/resize/size_builder.h"
 #include "edit/resize/stale_constants.h"
@@ -29,10 +32,12 @@ namespace {
 using Changes = std::vector<DimChange>;
 using OutputFactors = std::vector<std::vector<Factors>>;  // It is indexed by output, then by axis.
 
+constexpr int64_t kLongestStride = 128;
+
 class ExtentChange {
  public:
   ExtentChange(Model& model, const Changes& changes, Analysis& analysis)
-      : model_(model), analysis_(analysis), misfits_(model), history_(changes) {}
+      : model_(model), analysis_(analysis), misfits_(model), history_(changes, analysis) {}
 
   int64_t run() {
     for (const Node node : model_.graph.nodes()) visit(node);
@@ -50,11 +55,26 @@ class ExtentChange {
     return {model_, node, &analysis_};
   }
 
-  void set_entry(Node node, size_t slot, int64_t index, Dim size) {
-    if (!size.is_constant()) refuse_extent(node, "has a fixed size whose new value cannot be inferred");
+  // The product of the new sizes. A dynamic one is measured on an earlier value that has it.
+  Value new_size(Node node, const Factors& factors) {
     SizeBuilder build = mend(node);
+    Value size = build.size(1);
+    for (const Factor& factor : factors) {
+      const auto source = history_.axis_of_size(factor.to, node);
+      if (!source && !factor.to.is_constant())
+        refuse_extent(node, "has a fixed size whose new value cannot be inferred");
+      size = build.times(size, source ? build.measure(source->value, source->axis) : build.size(factor.to.offset()));
+    }
+    return size;
+  }
+
+  void set_entry(Node node, size_t slot, int64_t index, Dim size) {
+    set_entry(node, slot, index, Factors{{.to = size}});
+  }
+
+  void set_entry(Node node, size_t slot, int64_t index, const Factors& size) {
     const Value old_list = node.input(slot);
-    build.set_entry(slot, index, build.size(size.offset()));
+    mend(node).set_entry(slot, index, new_size(node, size));
     history_.replace_list(old_list, node.input(slot));
   }
 
@@ -167,12 +187,19 @@ class ExtentChange {
     }
     // A computed size is the model's own word.
     for (size_t axis = 0; axis < target.size(); ++axis) {
-      const Dim size = product((*factors)[axis]).to;
-      if (!baked[axis] && provably_different(target[axis].stated, size)) return {};
+      const Factor size = product((*factors)[axis]);
+      const Dim stated = target[axis].stated;
+      if (baked[axis] || provably_equal(stated, size.to)) continue;
+      if (provably_different(stated, size.to)) return {};
+      if (!size.from.is_constant()) continue;
+      // A dynamic size may or may not be the one that was dealt to it, so nothing follows for the fixed ones.
+      if (std::ranges::any_of(target, &TargetAxis::may_be_stale))
+        refuse_extent(node, "has an old size beside a computed one that cannot be followed");
+      return {};
     }
     for (int64_t axis = 0; axis < result.rank(); ++axis) {
       const Dim size = product((*factors)[axis]).to;
-      if (baked[axis] >= 0 && !provably_equal(target[axis].stated, size)) set_entry(node, 1, axis, size);
+      if (baked[axis] >= 0 && !provably_equal(target[axis].stated, size)) set_entry(node, 1, axis, (*factors)[axis]);
     }
     return std::move(*factors);
   }
@@ -183,7 +210,7 @@ class ExtentChange {
     for (int64_t index = std::max<int64_t>(length - data.rank(), 0); index < length; ++index) {
       const Factor size = history_.size_of(data, index - length + data.rank());
       const auto entry = history_.baked_entry(node.input(1), index);
-      if (size.is_changed() && entry > 1 && size.from == *entry) set_entry(node, 1, index, 1);
+      if (size.is_changed() && entry > 1 && size.from == *entry) set_entry(node, 1, index, Dim(1));
     }
   }
 
@@ -199,11 +226,11 @@ class ExtentChange {
       if (!entry) continue;
       const Factor own = history_.size_of(data, axis);
       if (own.from == *entry && !own.is_changed()) continue;
-      const std::set<int64_t> sizes = history_.new_sizes_of(data.rank(), axis, *entry, own.sources);
+      const Shape sizes = history_.new_sizes_of(data.rank(), axis, *entry, own.sources);
       if (sizes.empty() && !own.is_changed()) continue;
-      if (sizes.size() != 1 || !is_sure_resize(node, own, {*entry, *sizes.begin()}))
+      if (sizes.size() != 1 || !is_sure_resize(node, own, {*entry, sizes[0]}))
         refuse_extent(node, fmt::format("resizes to {}, which may or may not follow from the old size", *entry));
-      if (*sizes.begin() != *entry) set_entry(node, 3, index, *sizes.begin());
+      if (sizes[0] != *entry) set_entry(node, 3, index, sizes[0]);
     }
   }
 
@@ -246,13 +273,14 @@ class ExtentChange {
     const int64_t old_size = size.from.offset();
     if (!bound || *bound > old_size || *bound < -old_size) return;
     if (*bound == 0 || is_steady_index(*bound, old_size, history_)) return;
-    if (slot != 2 || bound != old_size || !size.to.is_constant()) {
+    if (slot != 2 || bound != old_size) {
       refuse_extent(slice,
                     fmt::format("cuts at {} of {}, which may or may not follow from the old size", *bound, old_size));
     }
-    if (has_lists) return set_entry(slice, slot, index, size.to);
+    const int64_t end = size.to.constant().value_or(kLargestDim);
+    if (has_lists) return set_entry(slice, slot, index, Dim(end));
     Ints ends = slice.ints_attribute("ends");
-    ends[index] = size.to.offset();
+    ends[index] = end;
     mend(slice);
     set_attribute(slice, {"ends", ends});
   }
@@ -264,13 +292,13 @@ class ExtentChange {
     if (!axis || !history_.is_resized(node.input(0), *axis)) return {};
     if (const Node concat = concat_undone_by(node, *axis)) {
       OutputFactors factors(node.outputs().size(), std::vector<Factors>(*axis + 1));
-      Ints parts;
+      Shape parts;
       for (size_t index = 0; index < factors.size(); ++index) {
         factors[index][*axis] = history_.factors_of(concat.input(index), *axis_of(concat));
-        parts.push_back(product(factors[index][*axis]).to.offset());
+        parts.push_back(product(factors[index][*axis]).to);
       }
       // Sizes that the model computes stay as they are, and need not be the Concat's.
-      if (!sizes) return listed_ints(node) == parts ? factors : OutputFactors();
+      if (!sizes) return known_elements(node.input(1)) == parts ? factors : OutputFactors();
       set_split_sizes(node, parts);
       return factors;
     }
@@ -283,6 +311,8 @@ class ExtentChange {
       split_evenly(node);
     } else if (size.from == size.to) {
       refuse_extent(node, "has sizes for the old layout");
+    } else if (!size.to.is_constant()) {
+      refuse_extent(node, "has sizes that add up to the old size only");
     }
     return {};
   }
@@ -294,17 +324,34 @@ class ExtentChange {
     if (!concat || concat.inputs().size() != split.outputs().size()) return {};
     for (size_t index = 0; index < concat.inputs().size(); ++index) {
       const Factor part = history_.size_of(concat.input(index), *axis_of(concat));
-      if (!part.to.is_constant() || part.from != split.output(index).dim(axis)) return {};
+      if (!part.to.is_known() || part.from != split.output(index).dim(axis)) return {};
     }
     return concat;
   }
 
-  void set_split_sizes(Node split, const Ints& sizes) {
+  void set_split_sizes(Node split, const Shape& sizes) {
     SizeBuilder build = mend(split);
-    if (split.opset() < list_input_since(Op::Split)) return set_attribute(split, {"split", sizes});
+    if (split.opset() < list_input_since(Op::Split)) {
+      const auto numbers = constants_of(sizes);
+      if (!numbers)
+        refuse_extent(split, fmt::format("takes dynamic sizes only from opset {} on", list_input_since(Op::Split)));
+      return set_attribute(split, {"split", *numbers});
+    }
+    Values parts;
+    for (const Dim size : sizes) parts.push_back(new_size(split, {{.to = size}}));
     split_evenly(split);
     std::erase_if(split->attributes, [](const Attribute& attribute) { return attribute.name == "num_outputs"; });
-    Model::set_inputs(split, std::array{split.input(0), build.list(sizes)});
+    Model::set_inputs(split, std::array{split.input(0), build.join(parts)});
+  }
+
+  bool covers_dynamic_map(Node pool, const Ints& kernel) const {
+    bool is_dynamic = false;
+    for (int64_t axis = 0; axis < std::ssize(kernel); ++axis) {
+      const Factor size = history_.size_of(pool.input(0), axis + 2);
+      if (size.from != kernel[axis]) return false;
+      is_dynamic |= !size.to.is_constant();
+    }
+    return is_dynamic && pool.outputs().size() == 1;
   }
 
   // Exporters write a global pool as one whose window is the whole input. True if the node is such a pool.
@@ -312,6 +359,11 @@ class ExtentChange {
     auto window = window_of(node);
     if (!window || window->pads_by_input_size() || std::ranges::any_of(window->pads, std::identity())) return false;
     const int64_t largest = std::ranges::max(window->kernel);
+    if (largest > kLargestOrdinaryWindow && covers_dynamic_map(node, window->kernel)) {
+      mend(node);
+      become(node, node.is(Op::MaxPool) ? Op::GlobalMaxPool : Op::GlobalAveragePool, {node.input(0)});
+      return true;
+    }
     for (size_t axis = 0; axis < window->kernel.size(); ++axis) {
       const Factor size = history_.size_of(node.input(0), static_cast<int64_t>(axis) + 2);
       int64_t& kernel = window->kernel[axis];
@@ -335,7 +387,7 @@ class ExtentChange {
     for (size_t slot = 0; slot < inputs.size(); ++slot) {
       for (int64_t axis = 0; axis < inputs[slot].rank(); ++axis) {
         const Factor size = history_.size_of(inputs[slot], axis);
-        if (!size.to.is_constant()) continue;
+        if (!size.to.is_constant() && !size.from.is_constant()) continue;
         if (size.is_changed()) followed[labels.label_of(slot, axis)] = size;
         if (size.sources != 0) followed.emplace(labels.label_of(slot, axis), size);
       }
@@ -359,7 +411,7 @@ class ExtentChange {
     if (wanted.from == wanted.to) return;
     SizeBuilder build = mend(node);
     Value fitted = build.narrow(node.input(slot), axis);
-    if (!broadcasts) fitted = build.widen(fitted, input.rank(), axis, build.size(wanted.to.offset()));
+    if (!broadcasts) fitted = build.widen(fitted, input.rank(), axis, new_size(node, {wanted}));
     history_.replace_partner(node.input(slot), fitted, axis, broadcasts ? Factor() : wanted);
     Model::set_input(node, slot, fitted);
   }
@@ -414,7 +466,6 @@ bool can_rederive(const Model& model, Changes changes, const Options& options) {
 
 // Sizes that differ from the old ones by a multiple of the model's strides are the likeliest to work.
 std::string nearest_extents(const Model& model, const Changes& wanted, bool upwards, const Options& options) {
-  constexpr int64_t kLongestStride = 128;
   std::set<Ints> tried;
   for (int64_t stride = 2; stride <= kLongestStride; stride *= 2) {
     Changes changes = wanted;
@@ -433,6 +484,21 @@ std::string nearest_extents(const Model& model, const Changes& wanted, bool upwa
   return {};
 }
 
+// Pads and scales that hold at any multiple of the model's strides need not hold in between.
+std::string dynamic_multiples(const Model& model, Changes changes, const Options& options) {
+  for (int64_t step = 2; step <= kLongestStride; step *= 2) {
+    std::vector<std::string> names;
+    for (DimChange& change : changes) {
+      if (change.to >= 0) continue;
+      if (change.from % step != 0) return {};
+      change.step = std::max(change.step, step);
+      if (std::ranges::count(names, declared_name(change)) == 0) names.push_back(declared_name(change));
+    }
+    if (can_rederive(model, changes, options)) return fmt::format("{}", fmt::join(names, " x "));
+  }
+  return {};
+}
+
 }  // namespace
 
 int64_t change_extents(Model& model, const Changes& changes, const Options& options) {
@@ -441,14 +507,15 @@ int64_t change_extents(Model& model, const Changes& changes, const Options& opti
   try {
     return rederive(model, changes, options);
   } catch (const ExtentRefusal& refusal) {
-    std::vector<std::string> nearest;
-    for (const bool upwards : {false, true}) {
-      std::string sizes = nearest_extents(spare, of_spare, upwards, options);
-      if (!sizes.empty()) nearest.push_back(std::move(sizes));
-    }
+    const auto dynamic = std::ranges::find_if(changes, [](const DimChange& change) { return change.to < 0; });
+    const bool is_fixed = dynamic == changes.end();
+    std::vector<std::string> nearest = is_fixed ? std::vector{nearest_extents(spare, of_spare, false, options),
+                                                              nearest_extents(spare, of_spare, true, options)}
+                                                : std::vector{dynamic_multiples(spare, of_spare, options)};
+    std::erase(nearest, "");
     std::string reason = refusal.what();
     if (!nearest.empty()) reason += fmt::format(". It can change to {}", fmt::join(nearest, " or "));
-    refuse_change(changes[0], reason, options);
+    refuse_change(is_fixed ? changes[0] : *dynamic, reason, options);
   }
 }
 

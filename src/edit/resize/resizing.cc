@@ -9,6 +9,7 @@
 #include "edit/functions.h"
 #include "edit/interface/declared.h"
 #include "edit/resize/batch.h"
+#include "edit/resize/dynamic_dims.h"
 #include "edit/resize/extents.h"
 #include "ir/liveness.h"
 
@@ -53,7 +54,7 @@ Changes dynamic_batch_of(const Model& model, std::vector<std::string>& notes) {
 // dropped whatever relates its indices, such as a causal mask, so it can only grow if they are independent.
 Changes take_batch(Changes& changes) {
   const auto lead = std::ranges::find_if(changes, [](const DimChange& change) {
-    return change.from == 1 || (change.axis == 0 && declared_rank(change.input) > 1);
+    return change.to >= 0 && (change.from == 1 || (change.axis == 0 && declared_rank(change.input) > 1));
   });
   if (lead == changes.end()) return {};
   Changes batch = {*lead};
@@ -67,13 +68,14 @@ Changes take_batch(Changes& changes) {
   return batch;
 }
 
-std::string unused_dim_name(const Model& model) {
+std::string unused_dim_name(const Model& model, const Changes& changes) {
   const std::vector<DeclaredDim*> dims = declared_dims(model, Declared::Everywhere);
   std::string name = "batch";
   const auto is_taken = [&] {
     return std::ranges::any_of(dims, [&](const DeclaredDim* dim) { return dim->name == name; }) ||
            std::ranges::any_of(model.graph->inputs, [&](Value input) { return input->name == name; }) ||
-           std::ranges::count(model.graph->output_info, name, &GraphOutput::name) > 0;
+           std::ranges::count(model.graph->output_info, name, &GraphOutput::name) > 0 ||
+           std::ranges::count(changes, name, &DimChange::name) > 0;
   };
   for (int suffix = 2; is_taken(); ++suffix) name = fmt::format("batch_{}", suffix);
   return name;
@@ -118,11 +120,15 @@ void refuse_change(const DimChange& change, std::string_view reason, const Optio
 EditLog resize_inputs(Model& model, Changes changes, const Options& options) {
   EditLog log;
   const Changes dynamic = options.dynamic_batch ? dynamic_batch_of(model, log.notes) : Changes();
+  const Changes dynamic_extents = dynamic_extents_of(model, options, log.notes);
   Changes wanted = dynamic;
+  std::ranges::copy(dynamic_extents, std::back_inserter(changes));
   for (const DimChange& change : std::views::reverse(changes)) {
     const auto is_same = [&](const DimChange& other) {
       return other.input == change.input && other.axis == change.axis;
     };
+    if (change.to < 0 && std::ranges::any_of(dynamic, is_same))
+      fail(ErrorKind::InvalidOption, "dim 0 of input '{}' is made dynamic twice", change.input->name);
     if (std::ranges::none_of(wanted, is_same)) wanted.push_back(change);
   }
   changes.assign(wanted.rbegin(), wanted.rend() - std::ssize(dynamic));
@@ -132,8 +138,11 @@ EditLog resize_inputs(Model& model, Changes changes, const Options& options) {
     if (std::ranges::count(model.graph->inputs, change.input) == 0)
       fail(ErrorKind::InvalidOption, "'{}' gets another shape, but is no longer an input", change.input->name);
   }
-  const std::string batch_name = unused_dim_name(model);
-  const auto size_of = [&](const DimChange& change) { return DeclaredDim{change.to, change.to < 0 ? batch_name : ""}; };
+  const std::string batch_name = unused_dim_name(model, changes);
+  const auto size_of = [&](const DimChange& change) {
+    if (change.to >= 0) return DeclaredDim{change.to};
+    return DeclaredDim{-1, change.name.empty() ? batch_name : declared_name(change)};
+  };
 
   if (!options.rederive_sizes) {
     for (const DimChange& change : wanted) declared_dim(change) = size_of(change);
@@ -153,6 +162,7 @@ EditLog resize_inputs(Model& model, Changes changes, const Options& options) {
     log.changes_extents = true;
     const int64_t count = change_extents(model, changes, options);
     for (const DimChange& change : changes) declared_dim(change) = size_of(change);
+    if (!dynamic_extents.empty()) require_other_sizes(model, dynamic_extents, options, log.notes);
     log.notes.push_back(
         fmt::format("A fixed dim changed, and {} node{} got new sizes. What the exporter folded into weights at the "
                     "old size cannot be seen, and stays.",

@@ -70,7 +70,7 @@ class StaleConstants {
  private:
   // Arithmetic on a measured size is the model's own word.
   bool is_data(Value value) const {
-    const bool is_measured = value.is_constant() && !history_.is_resized(value);
+    const bool is_measured = history_.was_constant(value) && !history_.is_resized(value);
     return history_.is_affected(value) && !is_measured;
   }
 
@@ -164,7 +164,7 @@ class StaleConstants {
 
   // Whether the data decides these indices inside the model, as the best of a changed axis do.
   bool are_found_indices(Value indices) const {
-    return history_.is_affected(indices) && indices.producer() && !indices.is_constant();
+    return history_.is_affected(indices) && indices.producer() && !history_.was_constant(indices);
   }
 
   void refuse_table(Node node) const {
@@ -227,8 +227,8 @@ class StaleConstants {
       const Factor size = history_.size_of(result, axis);
       const int64_t length = size.from.constant().value_or(0);
       if (size.is_changed() || length < 2 || data.dim(axis - result.rank()) == length) continue;
-      const std::set<int64_t> others = history_.new_sizes_of(result.rank(), axis, length);
-      if (others.size() > others.count(length) && reaches_an_output(result, length))
+      const Shape others = history_.new_sizes_of(result.rank(), axis, length);
+      if (std::ssize(others) > std::ranges::count(others, Dim(length)) && reaches_an_output(result, length))
         refuse_extent(node, fmt::format("stretches to {}, which may or may not follow from the old size", length));
     }
   }
