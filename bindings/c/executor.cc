@@ -110,7 +110,8 @@ class CallbackExecutor final : public Runtime {
   }
 
  protected:
-  std::unique_ptr<Session> load(const Source& model, const std::filesystem::path& data_folder) override {
+  std::unique_ptr<Session> load(const Source& model, const std::filesystem::path& data_folder,
+                                int /*threads*/) override {
     const auto* bytes = std::get_if<std::string>(&model);
     const char* folder = data_folder.empty() ? nullptr : data_folder.c_str();
     const onnxtrim_model lent =

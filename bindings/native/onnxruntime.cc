@@ -135,8 +135,10 @@ class OnnxRuntime final : public Runtime {
   bool can_optimize() override { return true; }
 
  protected:
-  std::unique_ptr<Session> load(const Source& model, const fs::path& data_folder) override {
+  std::unique_ptr<Session> load(const Source& model, const fs::path& data_folder, int threads) override {
     Ort::SessionOptions options = session_options(ORT_DISABLE_ALL, data_folder);
+    options.SetIntraOpNumThreads(threads);
+    options.AddConfigEntry("session.force_spinning_stop", "1");  // Between runs, the cores are ours.
     if (settings_.traces != nullptr) options.EnableProfiling(settings_.traces->next_prefix().c_str());
     return std::make_unique<RuntimeSession>(*environment_, model, std::move(options), settings_.traces, should_cancel_);
   }

@@ -139,14 +139,14 @@ std::unique_ptr<Session> ReferenceExecutor::open(const std::variant<std::string,
   });
 }
 
-std::unique_ptr<Session> PythonHost::load(const Source& model, const std::filesystem::path& data_folder) {
+std::unique_ptr<Session> PythonHost::load(const Source& model, const std::filesystem::path& data_folder, int threads) {
   return with_gil([&] {
     RuntimeTraces* traces = settings_.traces;
     const nb::object prefix = traces != nullptr ? nb::cast(traces->next_prefix()) : nb::none();
     const nb::object make_session = runtime_module().attr("Session");
     const auto start = Profiler::Clock::now();
     nb::object session = make_session(to_python(model), path_or_none(data_folder), path_or_none(settings_.custom_lib),
-                                      prefix, settings_.providers);
+                                      prefix, settings_.providers, threads);
     return std::make_unique<PythonSession>(*this, std::move(session), traces, start);
   });
 }

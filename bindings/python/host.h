@@ -73,7 +73,7 @@ class PythonHost final : public Runtime, public Host {
   }
 
  protected:
-  std::unique_ptr<Session> load(const Source& model, const std::filesystem::path& data_folder) override;
+  std::unique_ptr<Session> load(const Source& model, const std::filesystem::path& data_folder, int threads) override;
   void write_optimized(const Source& model, const std::filesystem::path& data_folder,
                        const std::filesystem::path& output) override;
 

@@ -46,6 +46,9 @@ void copy_permissions(const std::filesystem::path& from, int file);
 bool replace(const std::filesystem::path& from, const std::filesystem::path& to);
 bool create_private_folder(const std::filesystem::path& path);
 
+// The bytes of memory that the machine has.
+int64_t memory_size();
+
 enum class Stream : uint8_t { Output = 1, Errors = 2 };
 // Whether it is a terminal that takes escape sequences.
 bool is_terminal(Stream stream);

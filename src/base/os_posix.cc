@@ -141,6 +141,8 @@ bool replace(const fs::path& from, const fs::path& to) { return ::rename(from.c_
 
 bool create_private_folder(const fs::path& path) { return ::mkdir(path.c_str(), S_IRWXU) == 0; }
 
+int64_t memory_size() { return int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE); }
+
 bool is_terminal(Stream stream) { return ::isatty(static_cast<int>(stream)) != 0; }
 
 }  // namespace onnxtrim::os

@@ -126,6 +126,13 @@ bool replace(const fs::path& from, const fs::path& to) {
 // The folder for temporary files is the user's own.
 bool create_private_folder(const fs::path& path) { return succeeded(CreateDirectoryW(path.c_str(), nullptr)); }
 
+int64_t memory_size() {
+  MEMORYSTATUSEX status{};
+  status.dwLength = sizeof status;
+  GlobalMemoryStatusEx(&status);
+  return static_cast<int64_t>(status.ullTotalPhys);
+}
+
 bool is_terminal(Stream stream) {
   const HANDLE console = handle_of(static_cast<int>(stream));
   DWORD mode = 0;

@@ -97,6 +97,7 @@ bool Judge::is_beyond_doubt(const Findings& findings) {
 }
 
 void Judge::measure_noise(const std::set<size_t>& trials) {
+  runtime_.tell("Measuring the noise of rounding");
   const Model model = original_();
   nudge_weights(model, ++seed_);
   for (const size_t trial : trials) ++cases_.at(trial).nudges;

@@ -14,7 +14,6 @@
 #include "check/single_samples.h"
 #include "check/stepwise.h"
 #include "ir/writable.h"
-#include "onnx/reader.h"
 #include "onnx/writer.h"
 
 namespace onnxtrim {
@@ -49,12 +48,6 @@ bool is_blank(const OutputTensors& output) {
       output, [](const HostTensor& tensor) { return count_nans(tensor) == checked_element_count(tensor.dims); });
 }
 
-Model load_file(const fs::path& file, const ShouldCancel& should_cancel) {
-  Model model = read_model(file, should_cancel).model;
-  make_writable(model);
-  return model;
-}
-
 // The trials in which something differs, or all if nothing does.
 std::vector<size_t> trials_in_question(const Findings& findings) {
   std::vector<size_t> trials;
@@ -74,7 +67,9 @@ CheckReport ended(CheckReport report, Verdict verdict, std::string_view reason) 
 }  // namespace
 
 NumericCheck::NumericCheck(Original original, CheckOptions options, Executor* executor, ShouldCancel should_cancel)
-    : original_(std::move(original)), options_(std::move(options)), runtime_{executor, std::move(should_cancel)} {}
+    : original_(std::move(original)),
+      options_(std::move(options)),
+      runtime_(run_context(options_, executor, std::move(should_cancel))) {}
 
 CheckReport NumericCheck::check(const Model& model, const fs::path& file) {
   CheckReport report;
@@ -126,6 +121,11 @@ void NumericCheck::record_original(CheckReport& report) {
     if (options_.rtol || options_.atol)
       tolerance_ = {options_.atol.value_or(kStatedDefaults.absolute), options_.rtol.value_or(kStatedDefaults.relative)};
     outputs_hide_errors_ = ranks_anything(original);
+    if (runtime_.needs_pieces(original)) {
+      report.notes.push_back(fmt::format("The models ran in pieces, so the runtime never loaded them whole; see {}.",
+                                         options_.spell("--check-memory")));
+    }
+    runtime_.tell("Loading the original");
     runner.emplace(original, original_.file, runtime_);
   }
   TrialSet set = find_trials(original_.load, *runner, options_, runtime_);
@@ -166,8 +166,10 @@ NumericCheck::Examination NumericCheck::examine(const Model& model, fs::path fil
   }
   OutputsByTrial found;
   {
+    runtime_.tell("Loading the second model");
     Runner runner(model, file, runtime_);
     for (const size_t trial : trials) {
+      runtime_.tell("Running the second model", std::ssize(found), std::ssize(trials));
       failed_trial_ = trial;
       found[trial] = runner.run(judge_->feeds(trial));
     }
@@ -188,6 +190,7 @@ NumericCheck::Examination NumericCheck::examine(const Model& model, fs::path fil
 }
 
 void NumericCheck::look_inside(const LoadModel& other, const OutputsByTrial& found, Examination& examination) {
+  runtime_.tell("Comparing inner tensors");
   Findings& findings = examination.findings;
   StepwiseComparison stepwise{[&] { return load_inlined(original_.load, runtime_.should_cancel); },
                               [&] { return load_inlined(other, runtime_.should_cancel); }, output_names_, tolerance_,

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <system_error>
 
+#include "base/checked.h"
 #include "base/fail.h"
 #include "base/input_file.h"
 #include "base/output_file.h"
+#include "check/piecewise.h"
 #include "edit/functions.h"
+#include "infer/size_probe.h"
 #include "ir/writable.h"
+#include "onnx/reader.h"
 #include "onnx/writer.h"
 
 namespace onnxtrim {
@@ -17,11 +21,6 @@ namespace fs = std::filesystem;
 
 constexpr int kFirstSeededDropout = 12;
 constexpr size_t kLongestMessage = 500;
-
-bool draws(Node node) {
-  return has_trait(node.op(), kRandom) ||
-         (node.is(Op::Dropout) && node.opset() >= kFirstSeededDropout && node.input(2));
-}
 
 // Seeds the random nodes for as long as it lives. All get one seed: neither names nor order survive rewriting.
 class Seeding {
@@ -48,6 +47,35 @@ class Seeding {
 };
 
 }  // namespace
+
+bool draws(Node node) {
+  return has_trait(node.op(), kRandom) ||
+         (node.is(Op::Dropout) && node.opset() >= kFirstSeededDropout && node.input(2));
+}
+
+// While it loads a model, the runtime holds the weights up to three times.
+int64_t default_memory_limit() { return os::memory_size() / 3; }
+
+void RunContext::tell(std::string step, int64_t done, int64_t total) const {
+  if (on_progress) on_progress({std::move(step), done, total});
+}
+
+bool RunContext::needs_pieces(const Model& model) const {
+  int64_t size = 0;
+  for_each_stored_tensor(model, [&](const Tensor& tensor) { size = saturating_add(size, tensor.byte_size()); });
+  return size > memory_limit;
+}
+
+RunContext run_context(const CheckOptions& options, Executor* executor, ShouldCancel should_cancel) {
+  return {executor, std::move(should_cancel), options.memory_limit.value_or(default_memory_limit()),
+          options.on_progress};
+}
+
+Model load_file(const fs::path& file, const ShouldCancel& should_cancel) {
+  Model model = read_model(file, should_cancel).model;
+  make_writable(model);
+  return model;
+}
 
 Model load_inlined(const LoadModel& load, const ShouldCancel& should_cancel) {
   Model model = load();
@@ -91,24 +119,29 @@ auto Runner::call_runtime(const Call& call) const {
 }
 
 Runner::Runner(const Model& model, fs::path file, RunContext runtime)
-    : runtime_(std::move(runtime)), file_(std::move(file)) {
+    : runtime_(std::move(runtime)), file_(std::move(file)), runs_in_pieces_(runtime_.needs_pieces(model)) {
   for (const GraphOutput& output : model.graph->output_info) output_names_.push_back(output.name);
   const Seeding seeding(model);
-  draws_ = seeding.found_random_nodes();
+  draws_ = seeding.found_random_nodes() && !runs_in_pieces_;
   // Only a seeded copy can be compared, but the file itself must load too.
   if (draws_ && !file_.empty()) call_runtime([&] { return runtime_.executor->open(file_); });
   if (draws_ || file_.empty()) {
     file_ = scratch_.emplace().path() / "model.onnx";
     write_model(model, file_, {}, {.should_cancel = runtime_.should_cancel});
   }
-  open();
+  if (!runs_in_pieces_) open();
 }
 
 void Runner::open() {
-  session_ = call_runtime([&] { return runtime_.executor->open(file_); });
+  session_ = call_runtime([&] { return runtime_.executor->open_on_all_cores(file_); });
 }
 
 Outputs Runner::run(const Feeds& feeds) {
+  if (runs_in_pieces_) {
+    Model model = load_inlined([&] { return load_file(file_, runtime_.should_cancel); }, runtime_.should_cancel);
+    const SizeProbe analysed(model, false, runtime_.should_cancel);
+    return std::move(run_in_pieces(model, {feeds}, runtime_)[0]);
+  }
   if (!session_) open();
   // A generator's state lives in the session, and even a run that fails may advance it.
   const std::unique_ptr<Session> spent = draws_ ? std::move(session_) : nullptr;

@@ -12,6 +12,7 @@
 
 #include "base/cancellation.h"
 #include "ir/model.h"
+#include "onnxtrim/check.h"
 #include "onnxtrim/executor.h"
 
 namespace onnxtrim {
@@ -25,10 +26,27 @@ using LoadModel = std::function<Model()>;
 // The copy has its functions inlined where they can be, so that their nodes can be seen and reached.
 Model load_inlined(const LoadModel& load, const ShouldCancel& should_cancel);
 
+// The model is writable.
+Model load_file(const std::filesystem::path& file, const ShouldCancel& should_cancel);
+
+// Whether the node draws random numbers.
+bool draws(Node node);
+
+// The most bytes of weights that the runtime can hold on this machine.
+int64_t default_memory_limit();
+
 struct RunContext {
   Executor* executor = nullptr;
   ShouldCancel should_cancel;
+  int64_t memory_limit = default_memory_limit();  // A model with more bytes of weights runs in pieces.
+  std::function<void(const CheckProgress&)> on_progress;
+
+  void tell(std::string step, int64_t done = 0, int64_t total = 0) const;
+  bool needs_pieces(const Model& model) const;
 };
+
+// The context that the options ask for.
+RunContext run_context(const CheckOptions& options, Executor* executor, ShouldCancel should_cancel);
 
 // A model cannot be loaded or run, which is a finding of the check and not an error.
 class RuntimeRefusal : public std::runtime_error {
@@ -49,7 +67,8 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-// A model in the runtime. Every run of it draws the same random numbers. Both calls throw RuntimeRefusal.
+// A model in the runtime, or one piece of it at a time if it is too large.
+// Every run of it draws the same random numbers. Both calls throw RuntimeRefusal.
 class Runner {
  public:
   // `model` is writable. `file`, unless empty, holds the same model, and saves writing a copy.
@@ -64,7 +83,7 @@ class Runner {
   RunContext runtime_;
   std::filesystem::path file_;
   std::vector<std::string> output_names_;
-  bool draws_ = false;
+  bool draws_ = false, runs_in_pieces_ = false;
   std::optional<ScratchFolder> scratch_;
   std::unique_ptr<Session> session_;
 };

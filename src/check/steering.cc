@@ -32,6 +32,7 @@ class Steering {
         counter_(load_inlined(load, means.runtime.should_cancel), means.runtime) {}
 
   void run() {
+    means_.runtime.tell("Looking for inputs that take each branch");
     for (size_t index = 0; index < set_.trials.size(); ++index) {
       const auto taken = counter_.taken(set_.trials[index].feeds).value_or(std::set<Branch>());
       for (const Branch branch : taken)

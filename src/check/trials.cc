@@ -81,6 +81,7 @@ class TrialSearch {
   }
 
   Trial find(int run) {
+    runtime_.tell("Running the original", run, options_.runs);
     attempts_ = 0;
     first_refusal_.clear();
     SizeWish wish = kWishes[run % kWishes.size()];

@@ -25,12 +25,13 @@ class Cloner {
   void bind(Value original, Value replacement) { copies_[original.operator->()] = replacement; }
   // Returns what stands for the graph's outputs. Values from outside it that are not bound are read as they are.
   std::vector<Value> copy(Graph from, Node before);
+  void copy_node(Node original, Node before);
+  // It is the original itself unless that was copied or bound.
+  Value copy_of(Value original) const;
   // These are all copies so far, each before those in its subgraphs.
   const std::vector<Node>& nodes() const { return nodes_; }
 
  private:
-  Value copy_of(Value original) const;
-  void copy_node(Node original, Node before);
   Graph copy_subgraph(Graph from, Node owner);
   void adopt(Value original, Value copy);
 

@@ -1,6 +1,8 @@
 #include "job/host.h"
 
+#include <algorithm>
 #include <charconv>
+#include <thread>
 
 #include "base/cancellation.h"
 #include "base/fail.h"
@@ -35,9 +37,19 @@ auto at_supported_ir_version(const Runtime::Source& model, int64_t& newest, cons
 
 }  // namespace
 
+// How a sum is split among threads would show in the folded bytes.
 std::unique_ptr<Session> Runtime::open(const Source& model) {
   return at_supported_ir_version(model, newest_ir_version_,
-                                 [&](const Source& source, const fs::path& data) { return load(source, data); });
+                                 [&](const Source& source, const fs::path& data) { return load(source, data, 1); });
+}
+
+std::unique_ptr<Session> Runtime::open_on_all_cores(const fs::path& model) {
+  // The check's inputs are too small to keep more threads busy.
+  constexpr unsigned kMostThreads = 16;
+  const auto threads = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads));
+  return at_supported_ir_version(model, newest_ir_version_, [&](const Source& source, const fs::path& data) {
+    return load(source, data, threads);
+  });
 }
 
 void Runtime::optimize(const Source& input, const fs::path& output) {

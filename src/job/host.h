@@ -34,6 +34,7 @@ class Runtime : public Executor {
   using Source = std::variant<std::string, std::filesystem::path>;
 
   std::unique_ptr<Session> open(const Source& model) final;
+  std::unique_ptr<Session> open_on_all_cores(const std::filesystem::path& model) final;
   // Writes the model as ONNX Runtime's basic optimisations leave it.
   void optimize(const Source& input, const std::filesystem::path& output);
   virtual bool can_optimize() { return false; }
@@ -43,7 +44,7 @@ class Runtime : public Executor {
 
  protected:
   // The external data of serialized bytes lies in `data_folder`, which is otherwise empty.
-  virtual std::unique_ptr<Session> load(const Source& model, const std::filesystem::path& data_folder) = 0;
+  virtual std::unique_ptr<Session> load(const Source& model, const std::filesystem::path& data_folder, int threads) = 0;
   virtual void write_optimized(const Source& /*model*/, const std::filesystem::path& /*data_folder*/,
                                const std::filesystem::path& /*output*/) {}
 

@@ -296,6 +296,10 @@ constexpr auto kCheck = std::to_array<Option>({
      [](Job& job, const Setting& given) { job.check.rtol = parse_tolerance(given.text()); }, kTunesCheck},
     {"--check-atol X", "check_atol", Kind::Number, "The atol in an allowed error of atol + rtol * |value|",
      [](Job& job, const Setting& given) { job.check.atol = parse_tolerance(given.text()); }, kTunesCheck},
+    {"--layers", "layers=True", Kind::Switch, "Also give the error of each inner tensor, and mark where it jumps",
+     [](Job& job, const Setting& /*given*/) { job.check.layers = true; }, kTunesCheck},
+    {"--check-memory SIZE", "check_memory", Kind::Size, "Run a model with more weights than this in pieces",
+     [](Job& job, const Setting& given) { job.check.memory_limit = parse_size(given.text()); }, kTunesCheck},
 });
 
 constexpr auto kRuntime = std::to_array<Option>({

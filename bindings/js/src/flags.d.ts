@@ -114,4 +114,8 @@ export interface RunFlags {
   checkRtol?: number;
   /** The atol in an allowed error of atol + rtol * |value|. */
   checkAtol?: number;
+  /** Also give the error of each inner tensor, and mark where it jumps. */
+  layers?: boolean;
+  /** Run a model with more weights than this in pieces. */
+  checkMemory?: Size;
 }

@@ -72,6 +72,8 @@ def simplify(
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
     check_rtol: float | None = None,
     check_atol: float | None = None,
+    layers: bool = False,
+    check_memory: str | int | None = None,
     providers: Providers | None = None,
     profile: Path | None = None,
     ort_profile: Path | None = None,
@@ -155,6 +157,8 @@ def simplify(
         input_fill: Fill other inputs: random (default), ones, zeros or arange.
         check_rtol: The rtol in an allowed error of atol + rtol * |value|.
         check_atol: The atol in an allowed error of atol + rtol * |value|.
+        layers: If True: Also give the error of each inner tensor, and mark where it jumps.
+        check_memory: Run a model with more weights than this in pieces. In bytes, or as in "10MB".
         providers: Fold and check with these ONNX Runtime providers. Names, or (name, options) pairs.
         profile: Write a Chrome trace and print where the time went. "" picks the default name.
         ort_profile: Have ONNX Runtime write a trace of each session. "" picks the default name.
@@ -236,6 +240,8 @@ def simplify_with_report(
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
     check_rtol: float | None = None,
     check_atol: float | None = None,
+    layers: bool = False,
+    check_memory: str | int | None = None,
     providers: Providers | None = None,
     profile: Path | None = None,
     ort_profile: Path | None = None,
@@ -317,6 +323,8 @@ def simplify_file(
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
     check_rtol: float | None = None,
     check_atol: float | None = None,
+    layers: bool = False,
+    check_memory: str | int | None = None,
     providers: Providers | None = None,
     profile: Path | None = None,
     ort_profile: Path | None = None,
@@ -365,6 +373,8 @@ def check(
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
     check_rtol: float | None = None,
     check_atol: float | None = None,
+    layers: bool = False,
+    check_memory: str | int | None = None,
     custom_lib: Path | None = None,
     providers: Providers | None = None,
     data_folder: Path | None = None,
@@ -382,6 +392,8 @@ def check(
         input_fill: Fill other inputs: random (default), ones, zeros or arange.
         check_rtol: The rtol in an allowed error of atol + rtol * |value|.
         check_atol: The atol in an allowed error of atol + rtol * |value|.
+        layers: If True: Also give the error of each inner tensor, and mark where it jumps.
+        check_memory: Run a model with more weights than this in pieces. In bytes, or as in "10MB".
         custom_lib: Load these operators into ONNX Runtime.
         providers: Fold and check with these ONNX Runtime providers. Names, or (name, options) pairs.
         data_folder: Where the external data of a ModelProto or bytes lies.

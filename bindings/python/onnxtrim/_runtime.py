@@ -102,8 +102,12 @@ class Session:
         custom_lib: Path | None = None,
         profile_prefix: Path | None = None,
         providers: Sequence[Provider] = (),
+        threads: int = 1,
     ) -> None:
         options = _options(data_folder, custom_lib)
+        options.intra_op_num_threads = threads
+        # Between runs, the cores are ours.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         if profile_prefix is not None:
             options.enable_profiling = True
