@@ -44,7 +44,10 @@ def floats(rng, *shape):
     [
         ("LSTM", 4, "bidirectional", ""),
         ("LSTM", 4, "reverse", ', activations = ["Sigmoid", "Relu", "Tanh"]'),
+        ("LSTM", 4, "forward", ", clip = 0.5"),
         ("GRU", 3, "forward", ""),
+        ("GRU", 3, "forward", ", clip = 0.5"),
+        ("RNN", 1, "forward", ", clip = 0.5"),
         ("GRU", 3, "bidirectional", ", linear_before_reset = 1"),
         ("RNN", 1, "bidirectional", ', activations = ["Relu", "Tanh"]'),
     ],
@@ -69,6 +72,43 @@ def test_recurrent_layers(op, gates, direction, attributes, batch, steps, has_st
     assert op not in operators(result)
     feeds = {"x": floats(rng, steps, 2, 4)} | {f"{name}0": floats(rng, ways, 2, 5) for name in given}
     assert_close(model, result, feeds, 1e-5)
+
+
+def test_peepholes():
+    rng = np.random.default_rng(0)
+    model = model_of(
+        """(float[3, 2, 4] x) => (float[3, 2, 2, 5] y) {
+          y = LSTM <hidden_size = 5, direction = "bidirectional"> (x, w, r, "", "", "", "", p)
+        }""",
+        w=floats(rng, 2, 20, 4),
+        r=floats(rng, 2, 20, 5),
+        p=floats(rng, 2, 15),
+    )
+    result = lowered(model, ["LSTM"])
+    assert "LSTM" not in operators(result)
+    assert_close(model, result, {"x": floats(rng, 3, 2, 4)}, 1e-5)
+
+
+@pytest.mark.parametrize("mapping", ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"])
+@pytest.mark.parametrize(
+    "mode",
+    ['mode = "linear"', 'mode = "cubic"', 'mode = "cubic", cubic_coeff_a = -0.5']
+    + [f'nearest_mode = "{rounding}"' for rounding in ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil")],
+)
+def test_resize(mapping, mode):
+    rng, count = np.random.default_rng(0), 0
+    for height, width in rng.integers(1, 30, (12, 2)):
+        model = model_of(
+            f"""(float[1, 2, 6, 7] x) => (float[1, 2, {height}, {width}] y) {{
+              y = Resize <{mode}, coordinate_transformation_mode = "{mapping}"> (x, "", "", sizes)
+            }}""",
+            sizes=np.int64([1, 2, height, width]),
+        )
+        result = lowered(model, ["Resize"])
+        count += "Resize" not in operators(result)
+        assert_close(model, result, {"x": floats(rng, 1, 2, 6, 7)}, 1e-5)
+    # The others have a sample on the edge between two pixels.
+    assert count >= 8
 
 
 def quantized_conv(weights):

@@ -71,6 +71,19 @@ def test_a_fault_in_a_target_is_named(text, message):
         ("Max (x, s)", operand("Max", "data_0", min_rank=1), "its 'data_0' has rank 0"),
         ("Elu <alpha = 0.2> (x)", operand("Elu", "alpha", values=[0.2], max=0.2), None),
         ("Elu <alpha = 0.3> (x)", operand("Elu", "alpha", max=0.2), "its 'alpha' is above 0.2"),
+        ("Elu (x)", operand("Elu", "alpha", required=True), "its 'alpha' is left out"),
+        ("Clip (x, s)", operand("Clip", "min", required=True), None),
+        ("Clip (x, s)", operand("Clip", "max", required=True), "its 'max' is left out"),
+        ('Clip (x, "", s)', operand("Clip", "min", required=True), "its 'min' is left out"),
+        ("Pad (x, pads)", operand("Pad", "pads", symmetric=True), "its 'pads' is not symmetric"),
+        ("Pad (x, pads)", {"limits": {"Pad": {"kept_axes": 2}}}, None),
+        ("Cos (x)", {"limits": {"Cos": {"inner": True}}}, "it gives an output of its graph"),
+        ("Cos (x)", {"limits": {"Cos": {"any_of": [{"min_rank": 3}, {"types": ["float"]}]}}}, None),
+        (
+            "Cos (x)",
+            {"limits": {"Cos": {"any_of": [{"min_rank": 3}, {"max_rank": 1}]}}},
+            "it has rank 2, and the least is 3",
+        ),
     ],
 )
 def test_a_limit(node, keys, reason):
@@ -86,6 +99,22 @@ def test_an_operand_may_be_an_attribute_or_an_input():
     for model in old, new:
         [refusal] = onnxtrim.predict_refusals(model, converter=target(**operand("ReduceMax", "axes", max=0))).refused
         assert refusal.reason == "its 'axes' is above 0"
+
+
+def test_slices_that_give_outputs_do_not_become_a_split_again():
+    model = text_model("g (float[2, 6] x) => (float[2, 3] y, float[2, 3] z) { y, z = Split <axis = 1> (x) }", '"" : 13')
+    result, report = onnxtrim.simplify_with_report(model, converter=target(limits={"Split": {"inner": True}}))
+    assert operators(result.graph) == ["Slice", "Slice"]
+    assert report.rules_fired["lower_split"] == 1
+
+
+@pytest.mark.parametrize(("attributes", "helps"), [("", True), ("antialias = 1, ", False)])
+def test_pinning_is_advised_only_where_a_lowering_needs_sizes(attributes, helps):
+    model = text_model(f"""g (float[1, 1, H, W] x) => (float[1, 1, ?, ?] y) <float[4] s = {{1, 1, 2, 2}}> {{
+      y = Resize <{attributes}mode = "linear"> (x, "", s)
+    }}""")
+    [refusal] = onnxtrim.predict_refusals(model, converter=target(without=["Resize"])).remaining
+    assert ("Pinning" in refusal.remedy) == helps
 
 
 def test_no_rule_brings_in_what_the_target_lacks():

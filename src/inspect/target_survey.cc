@@ -240,7 +240,8 @@ class Survey {
     const bool has_reason = !group.hindrance.reason.empty();
     std::string remedy =
         has_reason ? fmt::format("It is not lowered because {}.", group.hindrance.reason) : "No lowering applies.";
-    if (!dims.empty() && std::ranges::any_of(first.inputs(), is_dynamic) && has_reason)
+    // This is how a lowering says that it needs sizes.
+    if (!dims.empty() && group.hindrance.reason.ends_with("not fixed"))
       remedy += fmt::format(" Pinning {} with {} may help.", dims, pinning());
     const std::string cut = remedy_by_cutting(group.nodes);
     return cut.empty() ? remedy : remedy + ' ' + cut;

@@ -284,8 +284,10 @@ std::string Rewriter::missing_kernel(const Edit& edit) const {
 std::string Rewriter::harm_to_target(const Edit& edit, const Values& kept) {
   if (lowering_ == nullptr || rule_lowers_) return {};
   std::vector<std::pair<Node, Breach>> refused;
+  const bool replaces_output = std::ranges::any_of(edit.replaced, is_graph_output);
   for (const Node node : new_nodes_) {
-    if (Breach breach = node->erased ? Breach() : find_breach(target(), node)) refused.emplace_back(node, breach);
+    if (node->erased) continue;
+    if (Breach breach = find_breach(target(), node, replaces_output)) refused.emplace_back(node, breach);
   }
   return lowering_->harm_of(refused, [&] { return nodes_freed(edit.dropped, edit.replaced, kept); });
 }

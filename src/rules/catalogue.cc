@@ -127,6 +127,8 @@ std::vector<RuleFamily> rule_families() {
       {"Lowering by definition", definition_lowerings()},
       {"Lowering ranks", rank_lowerings()},
       {"Lowering operators that move elements", move_lowerings()},
+      {"Lowering scatters", scatter_lowerings()},
+      {"Lowering windows, Pad and Resize", image_lowerings()},
       {"Lowering GridSample", grid_sample_lowerings()},
       {"Lowering activations", activation_lowerings()},
       {"Lowering small operators", arithmetic_lowerings()},

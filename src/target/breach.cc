@@ -43,6 +43,9 @@ Scalar as_stored(const Scalar& scalar) {
 
 // These functions tell what is wrong with an operand, as in "is not constant". They return nothing if it passes.
 std::string fault_of_elements(const OperandLimits& limits, const std::vector<Scalar>& elements) {
+  const auto middle = elements.begin() + (std::ssize(elements) / 2);
+  if (limits.must_be_symmetric && !std::equal(elements.begin(), middle, middle, elements.end()))
+    return "is not symmetric";
   for (const Scalar& element : elements) {
     const auto matches = [&](const Scalar& allowed) { return element == allowed || element == as_stored(allowed); };
     if (limits.values && std::ranges::none_of(*limits.values, matches)) return "has the value " + spelled(element);
@@ -57,6 +60,7 @@ std::string fault_of_elements(const OperandLimits& limits, const std::vector<Sca
 
 std::string fault_of_attribute(const OperandLimits& limits, Node node, const std::optional<Attribute>& usual) {
   const auto given = std::ranges::find(node->attributes, limits.name, &Attribute::name);
+  if (given == node->attributes.end() && limits.must_be_given) return "is left out";
   if (given == node->attributes.end()) return usual ? fault_of_elements(limits, elements_of(*usual)) : "";
   if (limits.must_be_absent && (!usual || usual->value != given->value)) return "is given";
   return fault_of_elements(limits, elements_of(*given));
@@ -64,25 +68,31 @@ std::string fault_of_attribute(const OperandLimits& limits, Node node, const std
 
 std::string fault_of_input(const OperandLimits& limits, Value input) {
   // Early opsets have an empty list where later ones omit the input.
-  if (!input || (input.rank() == 1 && input.dim(0) == 0)) return {};
+  if (!input || (input.rank() == 1 && input.dim(0) == 0)) return limits.must_be_given ? "is left out" : "";
   if (limits.must_be_absent) return "is given";
   const int64_t rank = input.rank();
   if (rank >= 0 && (rank < limits.tensor.min_rank || rank > limits.tensor.max_rank))
     return fmt::format("has rank {}", rank);
   if (!limits.tensor.allows(input.element_type())) return fmt::format("has type {}", name_of(input.element_type()));
-  const bool limits_elements = limits.values || limits.min || limits.max;
+  const bool limits_elements = limits.values || limits.min || limits.max || limits.must_be_symmetric;
   if ((limits.must_be_constant || limits_elements) && !input.is_constant()) return "is not constant";
   const auto numbers = limits_elements ? numbers_of(input.constant()) : std::nullopt;
   return numbers ? fault_of_elements(limits, {numbers->begin(), numbers->end()}) : "";
 }
 
+// The result is null if the operand is of a later opset.
+const OperandPlace* place_in(Node node, const OperandLimits& operand) {
+  const auto later = operand.places.upper_bound(node.opset());
+  return later == operand.places.begin() ? nullptr : &std::prev(later)->second;
+}
+
 Breach breach_of_operands(const OperatorLimits& own, Node node) {
   for (const OperandLimits& operand : own.operands) {
-    const auto later = operand.places.upper_bound(node.opset());
-    if (later == operand.places.begin()) continue;
-    const OperandPlace& place = std::prev(later)->second;
-    std::string fault = place.is_attribute ? fault_of_attribute(operand, node, place.usual) : "";
-    for (size_t slot = place.first_slot; fault.empty() && slot < std::min(place.end_slot, node.inputs().size()); ++slot)
+    const OperandPlace* place = place_in(node, operand);
+    if (place == nullptr) continue;
+    std::string fault = place->is_attribute ? fault_of_attribute(operand, node, place->usual) : "";
+    const size_t end = std::min(place->end_slot, std::max(node.inputs().size(), place->first_slot + 1));
+    for (size_t slot = place->first_slot; fault.empty() && slot < end; ++slot)
       fault = fault_of_input(operand, node.input(slot));
     if (!fault.empty()) return {Limit::Operand, fmt::format("its '{}' {}", operand.name, fault)};
   }
@@ -113,17 +123,60 @@ Breach breach_of_types(const Target& target, const TensorLimits& own, Node node)
   return {};
 }
 
-}  // namespace
+Breach breach_of_results(const OperatorLimits& own, Node node, bool will_give_output) {
+  const Value data = node.input(0), result = node.output();
+  for (int64_t axis = 0; axis < std::min({own.kept_axes, data.rank(), result.rank()}); ++axis) {
+    if ((data.dim(axis) - result.dim(axis)).constant().value_or(0) != 0)
+      return {Limit::Operand, fmt::format("it changes the size of axis {}", axis)};
+  }
+  if (own.must_be_inner && (will_give_output || std::ranges::any_of(node.outputs(), is_graph_output)))
+    return {Limit::Operand, "it gives an output of its graph"};
+  return {};
+}
 
-Breach find_breach(const Target& target, Node node) {
-  if (node.is(Op::Boundary) || node.is(Op::Constant)) return {};
-  if (!target.has(node->domain, node.op_type())) return {Limit::Operator, "the target lacks this operator"};
-  const OperatorLimits none;
-  const auto found = node->domain.empty() ? target.limits.find(node.op_type()) : target.limits.end();
-  const OperatorLimits& own = found != target.limits.end() ? found->second : none;
+Breach breach_of_limits(const Target& target, const OperatorLimits& own, Node node, bool will_give_output) {
   if (Breach breach = breach_of_ranks(target, own.tensors, node)) return breach;
   if (Breach breach = breach_of_types(target, own.tensors, node)) return breach;
-  return breach_of_operands(own, node);
+  if (Breach breach = breach_of_operands(own, node)) return breach;
+  if (Breach breach = breach_of_results(own, node, will_give_output)) return breach;
+  Breach first;
+  for (const OperatorLimits& alternative : own.alternatives) {
+    // The target's own ranks and types have been judged above.
+    Breach breach = breach_of_limits({}, alternative, node, will_give_output);
+    if (!breach) return {};
+    if (!first) first = std::move(breach);
+  }
+  return first;
+}
+
+const OperatorLimits* limits_for(const Target& target, Node node) {
+  const auto found = node->domain.empty() ? target.limits.find(node.op_type()) : target.limits.end();
+  return found != target.limits.end() ? &found->second : nullptr;
+}
+
+}  // namespace
+
+bool is_graph_output(Value value) {
+  return value && std::ranges::any_of(value->uses, [](const Use& use) { return use.node.is(Op::Boundary); });
+}
+
+Breach find_breach(const Target& target, Node node, bool will_give_output) {
+  if (node.is(Op::Boundary) || node.is(Op::Constant)) return {};
+  if (!target.has(node->domain, node.op_type())) return {Limit::Operator, "the target lacks this operator"};
+  const OperatorLimits none, *own = limits_for(target, node);
+  return breach_of_limits(target, own != nullptr ? *own : none, node, will_give_output);
+}
+
+Attributes omitted_attributes(const Target& target, Node node) {
+  const OperatorLimits* own = limits_for(target, node);
+  if (own == nullptr) return {};
+  Attributes omitted;
+  for (const OperandLimits& operand : own->operands) {
+    const OperandPlace* place = operand.must_be_given ? place_in(node, operand) : nullptr;
+    if (place != nullptr && place->usual && std::ranges::count(node->attributes, operand.name, &Attribute::name) == 0)
+      omitted.push_back({operand.name, place->usual->value});
+  }
+  return omitted;
 }
 
 }  // namespace onnxtrim

@@ -14,7 +14,12 @@ struct Breach {
   explicit operator bool() const { return limit != Limit::None; }
 };
 
-// The first limit that the inferred node breaks. Ranks and types that are not known pass.
-Breach find_breach(const Target& target, Node node);
+bool is_graph_output(Value value);
+
+// The first limit that the inferred node breaks. Ranks and types that are not known pass. A new node may be about
+// to give an output of its graph.
+Breach find_breach(const Target& target, Node node, bool will_give_output = false);
+// The attributes that the target wants written out, and that the node leaves at their defaults.
+Attributes omitted_attributes(const Target& target, Node node);
 
 }  // namespace onnxtrim

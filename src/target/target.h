@@ -34,7 +34,8 @@ struct OperandLimits {
 
   std::string name;
   std::map<int, OperandPlace> places;  // By the opset from which each holds.
-  bool must_be_absent = false, must_be_constant = false;
+  bool must_be_absent = false, must_be_given = false, must_be_constant = false;
+  bool must_be_symmetric = false;  // The two halves of the list are equal.
   // These hold for each element.
   std::optional<std::vector<Scalar>> values;
   std::optional<double> min, max;
@@ -44,6 +45,9 @@ struct OperandLimits {
 struct OperatorLimits {
   TensorLimits tensors;
   std::vector<OperandLimits> operands;
+  int64_t kept_axes = 0;                     // So many leading dims of the first input are also those of the result.
+  bool must_be_inner = false;                // No result is an output of its graph.
+  std::vector<OperatorLimits> alternatives;  // If there are any, a node must keep one of them too.
 };
 
 // Each is a standard operator's name, or `domain.Name`, or `domain.*`.

@@ -176,6 +176,8 @@ OperandLimits read_operand(const Entry& entry) {
   Fields fields(entry);
   OperandLimits limits{.tensor = read_tensor_limits(fields, true)};
   if (const auto absent = fields.take("absent")) limits.must_be_absent = absent->flag();
+  if (const auto required = fields.take("required")) limits.must_be_given = required->flag();
+  if (const auto symmetric = fields.take("symmetric")) limits.must_be_symmetric = symmetric->flag();
   if (const auto constant = fields.take("constant")) limits.must_be_constant = constant->flag();
   if (const auto least = fields.take("min")) limits.min = least->number();
   if (const auto most = fields.take("max")) limits.max = most->number();
@@ -185,7 +187,8 @@ OperandLimits read_operand(const Entry& entry) {
   return limits;
 }
 
-OperatorLimits read_operator_limits(const std::string& op_type, const Entry& entry, const NodeSchemas& schemas) {
+OperatorLimits read_operator_limits(const std::string& op_type, const Entry& entry, const NodeSchemas& schemas,
+                                    bool is_alternative = false) {
   if (const std::string fault = fault_of_standard_name(op_type); !fault.empty()) entry.refuse(fault);
   Fields fields(entry);
   OperatorLimits limits{.tensors = read_tensor_limits(fields, true)};
@@ -195,6 +198,13 @@ OperatorLimits read_operator_limits(const std::string& op_type, const Entry& ent
       operand.name = name;
       operand.places = places_of(op_type, name, member, schemas);
     }
+  }
+  if (const auto count = fields.take("kept_axes")) limits.kept_axes = count->whole_number(0);
+  if (const auto inner = fields.take("inner")) limits.must_be_inner = inner->flag();
+  if (const auto list = is_alternative ? std::nullopt : fields.take("any_of")) {
+    for (const Entry& item : list->items())
+      limits.alternatives.push_back(read_operator_limits(op_type, item, schemas, /*is_alternative=*/true));
+    if (limits.alternatives.empty()) list->refuse("expected at least one object");
   }
   fields.require_no_others();
   return limits;

@@ -188,7 +188,7 @@ Outcome lower_scatter_to_gather(Rewriter& rw, Node node) {
   const auto indexed = std::span(*data.shape()).first(depth);
   const auto sizes = constants_of(indexed);
   const int64_t size = product(indexed).constant().value_or(kInt64Max);
-  if (!sizes || size > kMostListedPlaces) return rw.decline("the indexed axes are not fixed, or too large");
+  if (!sizes || size > kMostListedPlaces) return rw.decline("the indexed axes are too large, or not fixed");
   const auto tuples = constant_ints(node.input(1), kMostListedPlaces);
   const auto places = tuples ? merged_indices(*tuples, *sizes) : std::nullopt;
   if (!places) return rw.decline("an index is out of range, or they are too many");

@@ -44,7 +44,7 @@ Outcome drop_identity_pool(Rewriter& rw, Node node) {
 }
 
 // Needs: VALID, a stride of 1 or a constant size. Runtimes differ on dilated pools and on negative pads.
-RULE(use_explicit_pads, "auto_pad -> pads", .roots = OpSet::with_trait(kConvolves | kPools), .flags = kByName,
+RULE(use_explicit_pads, "auto_pad -> pads", .roots = OpSet::with_trait(kConvolves | kPools), .flags = kByName | kLowers,
      .onnxsim_names = "explicit_auto_pad");
 Outcome use_explicit_pads(Rewriter& rw, Node node) {
   auto window = window_of(node);

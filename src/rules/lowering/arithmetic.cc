@@ -9,6 +9,7 @@
 #include "rules/arithmetic/clamp.h"
 #include "rules/families.h"
 #include "rules/lowering/numbers.h"
+#include "target/target.h"
 
 namespace onnxtrim {
 namespace {
@@ -83,6 +84,42 @@ Outcome lower_to_min_and_max(Rewriter& rw, Node node) {
   if (rw.opset() < kFirstOpsetOfBroadcastingMax) return rw.decline("Max does not broadcast at this opset");
   const Value raised = std::isinf(clamp.low) ? clamp.data : emit_binary(rw, Op::Max, clamp.data, clamp.low);
   return rw.replace(node, std::isinf(clamp.high) ? raised : emit_binary(rw, Op::Min, raised, clamp.high));
+}
+
+// A NaN in either operand gives NaN.
+RULE(lower_min_or_max, "Min or Max of tensors -> Less and Where", .roots = {Op::Min, Op::Max}, .flags = kLowers);
+Outcome lower_min_or_max(Rewriter& rw, Node node) {
+  if (rw.limit_broken_by(node) != Limit::Operator) return kNoMatch;
+  Value best = node.input(0);
+  for (const Value other : node.inputs() | std::views::drop(1)) {
+    Value stays = rw.emit(Op::Less, node.is(Op::Min) ? Values{best, other} : Values{other, best});
+    if (is_float(best.element_type()) && range_of(best).may_be_nan)
+      stays = rw.emit(Op::Or, {stays, rw.emit(Op::IsNaN, {best})});
+    best = rw.emit(Op::Where, {stays, best, other});
+  }
+  return rw.replace(node, best);
+}
+
+RULE(lower_sign, "Sign(x) -> Where(x > 0, 1, Where(x < 0, -1, Abs(x)))", .roots = {Op::Sign}, .flags = kLowers);
+Outcome lower_sign(Rewriter& rw, Node node) {
+  const Value x = node.input(0);
+  // Abs turns -0 into 0, and keeps a NaN.
+  const Value rest = rw.emit(Op::Where, {emit_binary(rw, Op::Less, x, 0), rw.scalar(x, -1), rw.emit(Op::Abs, {x})});
+  return rw.replace(node, rw.emit(Op::Where, {emit_binary(rw, Op::Greater, x, 0), rw.scalar(x, 1), rest}));
+}
+
+// Div truncates, so what it leaves has the sign of a, as under `fmod`. Otherwise the sign is that of b.
+// Needs: integers, as the product would round, and a positive b.
+RULE(lower_mod, "Mod of integers -> a - a / b * b, plus b where that is negative", .roots = {Op::Mod},
+     .flags = kLowers);
+Outcome lower_mod(Rewriter& rw, Node node) {
+  const Value a = node.input(0), b = node.input(1);
+  if (!is_integer(a.element_type())) return rw.decline("it is not known to divide integers");
+  if (range_of(b).low < 1) return rw.decline("its divisor may not be positive");
+  const Value rest = rw.emit(Op::Sub, {a, rw.emit(Op::Mul, {rw.emit(Op::Div, {a, b}), b})});
+  if (node.int_attribute("fmod", 0) != 0 || range_of(a).low >= 0) return rw.replace(node, rest);
+  const Value is_negative = emit_cast(rw, emit_binary(rw, Op::Less, rest, 0), a.element_type());
+  return rw.replace(node, rw.emit(Op::Add, {rest, rw.emit(Op::Mul, {is_negative, b})}));
 }
 
 // Needs: 0 < alpha <= 1.
@@ -166,9 +203,10 @@ Outcome approximate_erf(Rewriter& rw, Node node) {
 
 std::span<const Rule> arithmetic_lowerings() {
   return kRuleTable<lower_neg_rule, lower_abs_rule, lower_reciprocal_rule, lower_ceil_rule, lower_pow_rule,
-                    lower_sum_rule, lower_to_clip_rule, lower_to_min_and_max_rule, lower_leaky_relu_rule,
-                    lower_rectifier_rule, lower_elu_rule, lower_softplus_rule, lower_softsign_rule, lower_sub_rule,
-                    lower_sigmoid_rule, lower_tanh_rule, approximate_erf_rule>;
+                    lower_sum_rule, lower_to_clip_rule, lower_to_min_and_max_rule, lower_min_or_max_rule,
+                    lower_sign_rule, lower_mod_rule, lower_leaky_relu_rule, lower_rectifier_rule, lower_elu_rule,
+                    lower_softplus_rule, lower_softsign_rule, lower_sub_rule, lower_sigmoid_rule, lower_tanh_rule,
+                    approximate_erf_rule>;
 }
 
 }  // namespace onnxtrim

@@ -9,6 +9,7 @@
 
 #include "rewrite/emit.h"
 #include "rules/families.h"
+#include "target/breach.h"
 #include "tensor/numbers.h"
 
 namespace onnxtrim {
@@ -193,6 +194,22 @@ Outcome lower_to_constant(Rewriter& rw, Node node) {
   return rw.replace(node, constants);
 }
 
+// Some converters assume another default than the specification's, or none.
+RULE(lower_omitted_operand,
+     "a node without an attribute, or a LayerNormalization without a bias -> the default, written out",
+     .roots = OpSet::all(), .flags = kLowers);
+Outcome lower_omitted_operand(Rewriter& rw, Node node) {
+  if (rw.limit_broken_by(node) != Limit::Operand || !node.subgraphs().empty()) return kNoMatch;
+  Attributes attributes = node->attributes;
+  for (const Attribute& omitted : omitted_attributes(rw.target(), node))
+    attributes = with_attribute(attributes, omitted);
+  Values inputs = node.inputs();
+  if (const Value scale = node.input(1); node.is(Op::LayerNormalization) && !node.input(2))
+    inputs = {inputs[0], scale, rw.emit(Op::Expand, {rw.scalar(scale, 0), rw.emit(Op::Shape, {scale})})};
+  if (inputs == node.inputs() && attributes.size() == node->attributes.size()) return kNoMatch;
+  return rw.replace(node, rw.emit_like(node, inputs, attributes));
+}
+
 // The specification's bodies are full of copies and CastLikes.
 RULE(lower_by_exact_definition, "Trilu, GreaterOrEqual, LessOrEqual, CastLike or a copy -> its definition",
      .roots = {Op::Trilu, Op::GreaterOrEqual, Op::LessOrEqual, Op::CastLike, Op::Cast, Op::Identity}, .flags = kLowers);
@@ -243,7 +260,8 @@ Definition emit_definition(Rewriter& rw, Node node) {
 }
 
 std::span<const Rule> definition_lowerings() {
-  return kRuleTable<lower_to_constant_rule, lower_by_exact_definition_rule, lower_by_definition_rule>;
+  return kRuleTable<lower_to_constant_rule, lower_omitted_operand_rule, lower_by_exact_definition_rule,
+                    lower_by_definition_rule>;
 }
 
 }  // namespace onnxtrim

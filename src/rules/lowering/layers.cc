@@ -34,6 +34,16 @@ Outcome lower_gemm(Rewriter& rw, Node node) {
   return rw.replace(node, node.input(2) && beta != 0 ? rw.emit(Op::Add, {y, scaled(node.input(2), beta)}) : y);
 }
 
+RULE(lower_vector_product, "MatMul with a vector -> the same with a matrix of one row or column", .roots = {Op::MatMul},
+     .flags = kLowers);
+Outcome lower_vector_product(Rewriter& rw, Node node) {
+  const Value a = node.input(0), b = node.input(1);
+  if ((a.rank() != 1 && b.rank() != 1) || node.output().rank() < 0) return kNoMatch;
+  const Value left = a.rank() == 1 ? emit_unsqueeze(rw, a, {0}) : a;
+  const Value y = rw.emit(Op::MatMul, {left, b.rank() == 1 ? emit_unsqueeze(rw, b, {1}) : b});
+  return rw.replace(node, emit_regrouped(rw, y, *node.output().shape()));
+}
+
 // Pads one axis. It returns null if it cannot.
 using AxisPadder = Value (*)(Rewriter&, Value x, int64_t axis, int64_t before, int64_t after, std::string_view mode);
 
@@ -51,7 +61,7 @@ Outcome lower_pad_by(Rewriter& rw, Node node, AxisPadder pad_axis) {
     if (before < 0 || after < 0 || most > kLargestDim) return rw.decline("it also crops");
     if (most == 0) continue;
     if (mode != "edge" && !provably_at_least(x.dim(axis), mode == "reflect" ? most + 1 : most))
-      return rw.decline("an axis may be shorter than its padding");
+      return rw.decline("an axis is shorter than its padding, or its size is not fixed");
     x = pad_axis(rw, x, axis, before, after, mode);
     if (!x) return rw.decline("an axis is too long, or its size is not fixed");
   }
@@ -228,8 +238,9 @@ Outcome lower_to_two_dims(Rewriter& rw, Node node) {
 }  // namespace
 
 std::span<const Rule> layer_lowerings() {
-  return kRuleTable<lower_gemm_rule, lower_pad_to_slices_rule, lower_pad_to_gather_rule, lower_cum_sum_rule,
-                    lower_dynamic_cum_sum_rule, lower_one_hot_rule, lower_stft_rule, lower_to_two_dims_rule>;
+  return kRuleTable<lower_gemm_rule, lower_vector_product_rule, lower_pad_to_slices_rule, lower_pad_to_gather_rule,
+                    lower_cum_sum_rule, lower_dynamic_cum_sum_rule, lower_one_hot_rule, lower_stft_rule,
+                    lower_to_two_dims_rule>;
 }
 
 }  // namespace onnxtrim

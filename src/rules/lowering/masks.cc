@@ -116,7 +116,7 @@ Outcome lower_test_assuming_finite(Rewriter& rw, Node node) {
 }
 
 // A converter without a Cast still has embeddings, whose tables have two axes.
-// Needs: an input of the model, since the user can vouch for that.
+// Needs: an input of the model, since the user can vouch for that, and that no embedding reads it.
 RULE(lower_cast_assuming_mask,
      "Cast of an integer input to floats -> Gather([0, 1], x), which is wrong unless x holds only 0 and 1",
      .roots = {Op::Cast}, .flags = kLowers | kApproximates);
@@ -126,6 +126,10 @@ Outcome lower_cast_assuming_mask(Rewriter& rw, Node node) {
   const ElementType type = node.output().element_type();
   if (!is_index_type(x.element_type()) || !is_float(type) || x.rank() < 0) return kNoMatch;
   if (x->origin != Origin::Input) return rw.decline("the integers are computed");
+  const auto looks_up = [](const Use& use) {
+    return use.node.is(Op::Gather) && use.slot == 1 && use.node.input(0).dim(1) != 1;
+  };
+  if (std::ranges::any_of(x->uses, looks_up)) return rw.decline("the integers are indices, and no mask");
   const Value table = emit_cast(rw, emit_unsqueeze(rw, rw.ints({0, 1}), {1}), type);
   const Value floats = emit_squeeze(rw, emit_gather(rw, table, x, 0), {x.rank()});
   if (!viewed) return rw.replace(node, floats);

@@ -1,8 +1,9 @@
 // Operators that only move elements, written with others that do.
 #include <algorithm>
 #include <array>
+#include <utility>
+#include <vector>
 
-#include "analysis/value_range.h"
 #include "analysis/view.h"
 #include "ops/contents.h"
 #include "rewrite/emit.h"
@@ -10,6 +11,7 @@
 #include "rules/lowering/regrouping.h"
 #include "rules/matching.h"
 #include "target/target.h"
+#include "tensor/numbers.h"
 
 namespace onnxtrim {
 namespace {
@@ -52,7 +54,7 @@ Outcome lower_steps(Rewriter& rw, Node node, Value (*take)(Rewriter&, Value, con
   for (const SliceRange& range : *ranges) {
     if (range.step == 1) continue;
     const Span span = clamp_range(range, data.dim(range.axis));
-    if (!span.first.is_known() || !span.length.is_known()) return rw.decline("its bounds are not known");
+    if (!span.first.is_known() || !span.length.is_known()) return rw.decline("its bounds are not fixed");
     data = take(rw, data, range, span);
     if (!data) return rw.decline("the axis may not hold a whole number of steps forwards");
   }
@@ -98,7 +100,8 @@ Outcome lower_repetition_to_concat(Rewriter& rw, Node node) {
   if (!copies) return kNoMatch;
   for (int64_t axis = 0; axis < std::ssize(copies->counts); ++axis) {
     const Dim count = copies->counts[axis];
-    if (!count.is_constant() || !count.bounds().within(1, kMostCopies)) return rw.decline("the copies may be many");
+    if (!count.is_constant()) return rw.decline("the number of copies is not fixed");
+    if (!count.bounds().within(1, kMostCopies)) return rw.decline("it makes no copies, or more than 32");
     copies->data = emit_concat(rw, Values(count.offset(), copies->data), axis);
   }
   return rw.replace(node, copies->data);
@@ -139,12 +142,13 @@ Outcome lower_to_reshape(Rewriter& rw, Node node) {
 RULE(lower_split, "Split -> a Slice for each part", .roots = {Op::Split}, .flags = kLowers);
 Outcome lower_split(Rewriter& rw, Node node) {
   const auto axis = axis_of(node);
-  if (rw.limit_broken_by(node) != Limit::Operator || !axis) return kNoMatch;
+  const Limit limit = rw.limit_broken_by(node);
+  if ((limit != Limit::Operator && limit != Limit::Operand) || !axis) return kNoMatch;
   Values parts;
   Dim begin = 0;
   for (const Value part : node.outputs()) {
     const Dim end = begin + part.dim(*axis);
-    if (!end.is_known()) return rw.decline("the sizes of its parts are not known");
+    if (!end.is_known()) return rw.decline("the sizes of its parts are not fixed");
     parts.push_back(emit_slice(rw, node.input(0), std::array{SliceRange{*axis, begin, end}}));
     begin = end;
   }
@@ -165,18 +169,6 @@ Outcome lower_depth_to_space(Rewriter& rw, Node node) {
                                   : emit_permuted(rw, x, pixels, to_depth, *y.shape()));
 }
 
-// How far the indices lead into a table whose axis of this size has this stride.
-Value emit_offsets(Rewriter& rw, Value indices, bool may_be_negative, Dim size, Dim stride) {
-  indices = emit_cast(rw, indices, ElementType::Int64);
-  if (may_be_negative) {
-    const Value is_negative = rw.emit(Op::Less, {indices, emit_scalar_dim(rw, 0)});
-    const Value wrap = rw.emit(Op::Mul, {emit_cast(rw, is_negative, ElementType::Int64), emit_scalar_dim(rw, size)});
-    indices = rw.emit(Op::Add, {indices, wrap});
-  }
-  return is_one(stride) ? indices : rw.emit(Op::Mul, {indices, emit_scalar_dim(rw, stride)});
-}
-
-// Each indexed axis has a coordinate for each result: one from the indices, or the result's own position.
 RULE(lower_gather_by_coordinates, "GatherND or GatherElements -> Gather from x with the indexed axes merged",
      .roots = {Op::GatherND, Op::GatherElements}, .flags = kLowers);
 Outcome lower_gather_by_coordinates(Rewriter& rw, Node node) {
@@ -191,21 +183,64 @@ Outcome lower_gather_by_coordinates(Rewriter& rw, Node node) {
 
   const int64_t depth = has_tuples ? first + count : data.rank();
   const auto sizes = std::span(*data.shape()).first(depth);
-  const auto stride_of = [&](int64_t axis) { return product(sizes.subspan(axis + 1)); };
-  Value rows;
-  const auto add = [&](Value offsets) { rows = rows ? rw.emit(Op::Add, {rows, offsets}) : offsets; };
-  for (int64_t axis = 0; axis < depth; ++axis) {
-    if ((axis < first || axis >= first + count) && !is_one(indices.dim(axis)))
-      add(emit_leading_positions(rw, indices.dim(axis), stride_of(axis), grid_rank - axis));
-  }
-  const bool may_be_negative = depth > 1 && range_of(indices).low < 0;
-  for (int64_t axis = first; axis < first + count; ++axis) {
-    const Value given = has_tuples ? emit_gather(rw, indices, emit_scalar_dim(rw, axis - first), grid_rank) : indices;
-    add(emit_offsets(rw, given, may_be_negative, sizes[axis], stride_of(axis)));
-  }
+  const Value rows = emit_flat_indices(rw, indices, sizes, first, has_tuples ? std::optional(count) : std::nullopt);
   Shape table(data.shape()->begin() + depth - 1, data.shape()->end());
   table[0] = product(sizes);
   return rw.replace(node, emit_gather(rw, emit_regrouped(rw, data, table), rows, 0));
+}
+
+// The places that a Gather by constants takes, counted from 0. The list is empty if they are not known.
+Ints gathered_places(Node gather, int64_t axis) {
+  Ints places = constant_ints(gather.input(1)).value_or(Ints());
+  const int64_t size = gather.input(0).dim(axis).constant().value_or(0);
+  for (int64_t& place : places) {
+    if (place < -size || place >= size) return {};
+    place += place < 0 ? size : 0;
+  }
+  return places;
+}
+
+// Needs: an axis of a fixed size.
+RULE(lower_gather_to_slices, "a Gather by constants -> a Slice for each run of neighbours, and Concat",
+     .roots = {Op::Gather}, .flags = kLowers);
+Outcome lower_gather_to_slices(Rewriter& rw, Node node) {
+  constexpr size_t kMostRuns = 512;
+  const auto axis = axis_of(node);
+  const Limit limit = rw.limit_broken_by(node);
+  if (limit != Limit::Operator && limit != Limit::Operand) return kNoMatch;
+  if (!axis || !node.input(1).is_constant() || node.output().rank() < 0) return kNoMatch;
+  const Ints places = gathered_places(node, *axis);
+  if (places.empty()) return rw.decline("the size of its axis is not fixed");
+  std::vector<SliceRange> runs;
+  for (const int64_t place : places) {
+    if (runs.empty() || runs.back().end != place) runs.push_back({*axis, place, place});
+    runs.back().end = place + 1;
+  }
+  if (runs.size() > kMostRuns) return rw.decline("it would take more than 512 Slices");
+  Values parts;
+  for (const SliceRange& run : runs) parts.push_back(emit_slice(rw, node.input(0), {&run, 1}));
+  return rw.replace(node, emit_regrouped(rw, emit_concat(rw, parts, *axis), *node.output().shape()));
+}
+
+// Needs: floats, and an axis of a fixed size.
+RULE(lower_gather_assuming_finite,
+     "a Gather by constants -> MatMul with zeros and ones, which spreads an infinity as NaN", .roots = {Op::Gather},
+     .flags = kLowers | kApproximates);
+Outcome lower_gather_assuming_finite(Rewriter& rw, Node node) {
+  constexpr int64_t kLargestMatrix = int64_t{1} << 22;
+  const Value x = node.input(0);
+  const auto axis = axis_of(node);
+  if (!axis || !is_float(x.element_type()) || node.output().rank() < 0) return kNoMatch;
+  const Ints places = gathered_places(node, *axis);
+  const int64_t count = std::ssize(places), size = x.dim(*axis).constant().value_or(0);
+  if (count == 0 || size > kLargestMatrix / count) return kNoMatch;
+  std::vector<double> matrix(static_cast<size_t>(size * count));
+  for (int64_t column = 0; column < count; ++column) matrix[(places[column] * count) + column] = 1;
+  Ints swap = first_axes(x.rank());
+  std::swap(swap[*axis], swap.back());
+  const Value picks = rw.constant(number_tensor(matrix, {size, count}, x.element_type()));
+  const Value picked = emit_transpose(rw, rw.emit(Op::MatMul, {emit_transpose(rw, x, swap), picks}), swap);
+  return rw.replace(node, emit_regrouped(rw, picked, *node.output().shape()));
 }
 
 }  // namespace
@@ -213,7 +248,8 @@ Outcome lower_gather_by_coordinates(Rewriter& rw, Node node) {
 std::span<const Rule> move_lowerings() {
   return kRuleTable<lower_strided_slice_rule, lower_strided_slice_to_gather_rule, lower_repetition_to_concat_rule,
                     lower_expand_to_tile_rule, lower_tile_to_expand_rule, lower_depth_to_space_rule,
-                    lower_gather_by_coordinates_rule, lower_to_reshape_rule, lower_split_rule>;
+                    lower_gather_by_coordinates_rule, lower_to_reshape_rule, lower_split_rule,
+                    lower_gather_to_slices_rule, lower_gather_assuming_finite_rule>;
 }
 
 }  // namespace onnxtrim

@@ -222,22 +222,44 @@ Outcome lower_quantize(Rewriter& rw, Node node) {
   return rw.replace(node, emit_cast(rw, emit_clip(rw, {steps, low, low + count - 1}), type));
 }
 
+Value emit_dequantized(Rewriter& rw, Node node, Value integers) {
+  Value steps = emit_as_floats(rw, integers, kFloat);
+  if (node.input(2)) steps = rw.emit(Op::Sub, {steps, emit_parameter(rw, node, 2)});
+  return rw.emit(Op::Mul, {steps, emit_parameter(rw, node, 1)});
+}
+
 // Needs: float32, integers of at least 8 bits, and no blocks.
 RULE(lower_dequantize, "DequantizeLinear -> Cast, Sub and Mul, or float weights", .roots = {Op::DequantizeLinear},
      .flags = kLowers);
 Outcome lower_dequantize(Rewriter& rw, Node node) {
   if (const auto obstacle = obstacle_to_arithmetic(node, node.input(0), node.output()); !obstacle.empty())
     return rw.decline(obstacle);
-  Value steps = emit_as_floats(rw, node.input(0), kFloat);
-  if (node.input(2)) steps = rw.emit(Op::Sub, {steps, emit_parameter(rw, node, 2)});
-  return rw.replace(node, rw.emit(Op::Mul, {steps, emit_parameter(rw, node, 1)}));
+  return rw.replace(node, emit_dequantized(rw, node, node.input(0)));
+}
+
+// Quantizers store an embedding in 8 bits, and dequantize the rows that are looked up.
+// Needs: one scale and zero point, which are constant.
+RULE(lower_quantized_lookup, "DequantizeLinear(Gather(table, ids)) -> Gather(the table as floats, ids)",
+     .roots = {Op::Gather, Op::DequantizeLinear}, .flags = kLowers);
+Outcome lower_quantized_lookup(Rewriter& rw, Node root) {
+  const Node node = root.is(Op::Gather) ? root : root.input(0).producer(Op::Gather);
+  const Node reader = node.output().single_reader();
+  if (!reader.is(Op::DequantizeLinear) || reader.input(0) != node.output() || !node.input(0).is_constant())
+    return kNoMatch;
+  if (!single_number(reader.input(1)) || (reader.input(2) && !single_number(reader.input(2))))
+    return rw.decline("its rows are not dequantized by one constant scale");
+  if (const auto obstacle = obstacle_to_arithmetic(reader, node.output(), reader.output()); !obstacle.empty())
+    return rw.decline(obstacle);
+  return rw.replace(
+      reader, rw.emit(Op::Gather, {emit_dequantized(rw, reader, node.input(0)), node.input(1)}, node->attributes));
 }
 
 }  // namespace
 
 std::span<const Rule> quantized_lowerings() {
   return kRuleTable<drop_dynamic_quantization_rule, lower_dynamic_quantize_rule, lower_integer_product_rule,
-                    approximate_integer_product_rule, dequantize_lstm_rule, lower_quantize_rule, lower_dequantize_rule>;
+                    approximate_integer_product_rule, dequantize_lstm_rule, lower_quantize_rule,
+                    lower_quantized_lookup_rule, lower_dequantize_rule>;
 }
 
 }  // namespace onnxtrim

@@ -5,6 +5,7 @@
 
 #include "analysis/recurrent_layer.h"
 #include "rewrite/emit.h"
+#include "rules/arithmetic/clamp.h"
 #include "rules/families.h"
 #include "rules/lowering/numbers.h"
 
@@ -41,6 +42,7 @@ class Cell {
       input_bias_ = resets_late() ? biases[0] : add(biases[0], biases[1]);
       if (resets_late()) state_bias_ = emit_unsqueeze(rw, biases[1], {0});
     }
+    if (const Value all = operand(kPeepholes)) peepholes_ = emit_split(rw, all, 0, Ints(3, hidden));
     if (node.is(Op::GRU) && !resets_late()) {
       const Values parts = emit_split(rw, r_, 1, {2 * hidden, hidden});
       r_ = parts[0];
@@ -77,10 +79,12 @@ class Cell {
  private:
   void step_lstm(Value input) {
     const Values gates = split(add(input, product(h_, r_)), 4);
-    const Value in = activate(0, gates[0]), out = activate(0, gates[1]), forget = activate(0, gates[2]);
+    const Value in = activate(0, add(gates[0], multiply(peepholes_[0], c_)));
+    const Value forget = activate(0, add(gates[2], multiply(peepholes_[2], c_)));
     const Value kept = multiply(forget, c_), candidate = activate(1, gates[3]);
     c_ = add(kept, multiply(in, candidate));
-    h_ = multiply(out, activate(2, c_));
+    const Value out = activate(0, add(gates[1], multiply(peepholes_[1], c_)));
+    h_ = multiply(out, rw_.emit(activations_[2], {c_}));
   }
 
   void step_gru(Value input) {
@@ -96,7 +100,10 @@ class Cell {
   bool resets_late() const { return node_.int_attribute("linear_before_reset", 0) != 0; }
   Value entry(Value list, int64_t index) { return rw_.emit(Op::Gather, {list, emit_scalar_dim(rw_, index)}); }
   Value operand(RecurrentSlot slot) { return node_.input(slot) ? entry(node_.input(slot), direction_) : Value(); }
-  Value activate(size_t index, Value x) { return rw_.emit(activations_[index], {x}); }
+  Value activate(size_t index, Value x) {
+    const auto* bound = node_.attribute<float>("clip");
+    return rw_.emit(activations_[index], {bound != nullptr && x ? emit_clip(rw_, {x, -*bound, *bound}) : x});
+  }
   Values split(Value x, size_t count) { return x ? emit_split(rw_, x, 1, Ints(count, hidden_)) : Values(count); }
   Value multiply(Value a, Value b) { return a && b ? rw_.emit(Op::Mul, {a, b}) : Value(); }
   Value product(Value a, Value b) { return a && b ? rw_.emit(Op::MatMul, {a, b}) : Value(); }
@@ -112,10 +119,10 @@ class Cell {
   Value h_, c_;
   Value r_, candidate_r_;  // These are transposed.
   Value input_bias_, state_bias_;
+  Values peepholes_ = Values(3);  // Of the input, output and forget gates.
 };
 
-// Needs: a fixed length that all sequences have, and no option but the direction, plain activations and the GRU's
-// reset.
+// Needs: a fixed length that all sequences have, and plain activations, and gates that are not coupled.
 RULE(lower_recurrent_layer, "RNN, GRU or LSTM of a fixed length -> MatMul and activations for each step",
      .roots = OpSet::with_trait(kRecurs), .flags = kLowers | kRounds);
 Outcome lower_recurrent_layer(Rewriter& rw, Node node) {
@@ -127,8 +134,8 @@ Outcome lower_recurrent_layer(Rewriter& rw, Node node) {
   if (steps > kMostSteps) return rw.decline("it has more than 2048 steps");
   if (node.input(kSequenceLens)) return rw.decline("its sequences may differ in length");
   if (hidden < 1 || hidden > kLargestDim || !node.input(kR).static_dims()) return rw.decline("its size is not fixed");
-  if (node.input(kPeepholes) || node.attribute<float>("clip") != nullptr || node.int_attribute("input_forget", 0) != 0)
-    return rw.decline("it has peepholes, clipping or coupled gates");
+  if (node.int_attribute("input_forget", 0) != 0) return rw.decline("it has coupled gates");
+  if (!(node.float_attribute("clip", 1) > 0)) return rw.decline("its clip is not positive");
   const std::string_view way = node.string_attribute("direction", "forward");
   const int64_t directions = way == "bidirectional" ? 2 : 1;
   const std::vector<Op> activations = activations_of(node, directions);

@@ -1,5 +1,6 @@
 // Reductions, pools and the layers that normalize, in terms of more common reductions.
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "rewrite/emit.h"
@@ -70,6 +71,30 @@ Outcome lower_reduce_min(Rewriter& rw, Node node) {
   if (!is_float(node.input(0).element_type())) return rw.decline(kNeedsFloats);
   const Value most = rw.emit(Op::ReduceMax, {rw.emit(Op::Neg, {node.input(0)}), node.input(1)}, node->attributes);
   return rw.replace(node, rw.emit(Op::Neg, {most}));
+}
+
+// Needs: known axes of fixed sizes other than 0.
+RULE(lower_reduce_prod, "ReduceProd -> multiplying the two halves of each axis until one element is left",
+     .roots = {Op::ReduceProd}, .flags = kLowers | kRounds);
+Outcome lower_reduce_prod(Rewriter& rw, Node node) {
+  const Ints axes = reduced_axes(node).value_or(Ints());
+  if (axes.empty()) return rw.decline(kNeedsAxes);
+  Value x = emit_widened(rw, node.input(0));
+  for (const int64_t axis : axes) {
+    int64_t size = node.input(0).dim(axis).constant().value_or(0);
+    if (size == 0) return rw.decline("the sizes of its axes are not fixed");
+    const auto part = [&](int64_t begin, int64_t end) {
+      return emit_slice(rw, x, std::array{SliceRange{axis, begin, end}});
+    };
+    for (; size > 1; size -= size / 2) {
+      const int64_t half = size / 2;
+      Values parts = {rw.emit(Op::Mul, {part(0, half), part(half, 2 * half)})};
+      if (size % 2 != 0) parts.push_back(part(size - 1, size));
+      x = emit_concat(rw, parts, axis);
+    }
+  }
+  return rw.replace(node,
+                    emit_cast(rw, keeps_dims(node) ? x : emit_squeeze(rw, x, axes), node.input(0).element_type()));
 }
 
 // Needs: a known rank.
@@ -168,9 +193,10 @@ Outcome lower_batch_norm(Rewriter& rw, Node node) {
 }  // namespace
 
 std::span<const Rule> reduction_lowerings() {
-  return kRuleTable<lower_to_reduce_sum_rule, lower_mean_or_sum_rule, lower_reduce_min_rule, lower_global_pool_rule,
-                    lower_global_pool_to_window_rule, lower_softmax_rule, approximate_log_softmax_rule,
-                    lower_instance_norm_rule, lower_batch_norm_rule, lower_log_sum_exp_rule, lower_lp_norm_rule>;
+  return kRuleTable<lower_to_reduce_sum_rule, lower_mean_or_sum_rule, lower_reduce_min_rule, lower_reduce_prod_rule,
+                    lower_global_pool_rule, lower_global_pool_to_window_rule, lower_softmax_rule,
+                    approximate_log_softmax_rule, lower_instance_norm_rule, lower_batch_norm_rule,
+                    lower_log_sum_exp_rule, lower_lp_norm_rule>;
 }
 
 }  // namespace onnxtrim

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "analysis/value_range.h"
 #include "ops/equivalent_operands.h"
 #include "ops/reshape.h"
 #include "rewrite/emit.h"
@@ -57,6 +58,17 @@ Value emit_reshape_copying_zeros(Rewriter& rw, Value data, const Shape& result) 
     ++axis;
   }
   return rw.emit(Op::Reshape, {emit_unsqueeze(rw, emit_slice(rw, data, ranges), added), emit_dims(rw, result)});
+}
+
+// How far the indices lead into a table whose axis of this size has this stride.
+Value emit_offsets(Rewriter& rw, Value indices, bool may_be_negative, Dim size, Dim stride) {
+  indices = emit_cast(rw, indices, ElementType::Int64);
+  if (may_be_negative) {
+    const Value is_negative = rw.emit(Op::Less, {indices, emit_scalar_dim(rw, 0)});
+    const Value wrap = rw.emit(Op::Mul, {emit_cast(rw, is_negative, ElementType::Int64), emit_scalar_dim(rw, size)});
+    indices = rw.emit(Op::Add, {indices, wrap});
+  }
+  return is_one(stride) ? indices : rw.emit(Op::Mul, {indices, emit_scalar_dim(rw, stride)});
 }
 
 }  // namespace
@@ -128,6 +140,24 @@ Value emit_leading_positions(Rewriter& rw, Dim count, Dim step, int64_t rank) {
 
 Value emit_gather(Rewriter& rw, Value data, Value indices, int64_t axis) {
   return indices ? rw.emit(Op::Gather, {data, indices}, {{"axis", axis}}) : Value();
+}
+
+Value emit_flat_indices(Rewriter& rw, Value indices, std::span<const Dim> sizes, int64_t first,
+                        std::optional<int64_t> tuple_size) {
+  const int64_t count = tuple_size.value_or(1), grid_rank = indices.rank() - (tuple_size ? 1 : 0);
+  const auto stride_of = [&](int64_t axis) { return product(sizes.subspan(axis + 1)); };
+  Value rows;
+  const auto add = [&](Value offsets) { rows = rows ? rw.emit(Op::Add, {rows, offsets}) : offsets; };
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    if ((axis < first || axis >= first + count) && !is_one(indices.dim(axis)))
+      add(emit_leading_positions(rw, indices.dim(axis), stride_of(axis), grid_rank - axis));
+  }
+  const bool may_be_negative = sizes.size() > 1 && range_of(indices).low < 0;
+  for (int64_t axis = first; axis < first + count; ++axis) {
+    const Value given = tuple_size ? emit_gather(rw, indices, emit_scalar_dim(rw, axis - first), grid_rank) : indices;
+    add(emit_offsets(rw, given, may_be_negative, sizes[axis], stride_of(axis)));
+  }
+  return rows;
 }
 
 }  // namespace onnxtrim
