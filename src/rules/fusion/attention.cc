@@ -1,12 +1,16 @@
 // Scaled dot-product attention.
 #include <algorithm>
+#include <array>
+#include <tuple>
 
-#include "analysis/product_match.h"
+#include "analysis/attention.h"
 #include "analysis/value_range.h"
 #include "analysis/widening.h"
-#include "rewrite/emit.h"
+#include "ops/contents.h"
 #include "rules/families.h"
+#include "rules/fusion/attention_operands.h"
 #include "rules/matching.h"
+#include "target/target.h"
 
 namespace onnxtrim {
 namespace {
@@ -25,83 +29,83 @@ Outcome drop_softmax_nan_guard(Rewriter& rw, Node where) {
   return rw.replace(where, weights);
 }
 
-// The MatMul of k * MatMul(...), if only the next step reads each, and the k.
-std::pair<Node, double> scaled_scores(Value value) {
-  const Product product = inner_product_of(value);
-  if (product.factors.size() != 1 || !product.divisors.empty()) return {};
-  return {product.factors[0].single_use_producer(Op::MatMul), product.coefficient};
+// Where a Reshape's target may start with 0, which copies a dim, the batch of its result is a mystery. Keys and masks
+// of such a batch cannot be told to fit the queries.
+RULE(assume_nonempty_batch, "Reshape to a batch that the target assumes not to be empty -> Reshape with allowzero",
+     .roots = {Op::Reshape}, .flags = kAggressive);
+Outcome assume_nonempty_batch(Rewriter& rw, Node reshape) {
+  if (!rw.target().assumes_nonempty || rw.opset() < first_opset(Op::Attention)) return kNoMatch;
+  const auto sizes = reshape.int_attribute("allowzero", 0) == 0 ? known_elements(reshape.input(1)) : std::nullopt;
+  if (!sizes || sizes->empty() || reshape.output().dim(0).depends_only_on_inputs()) return kNoMatch;
+  if (!sizes->front().is_symbolic() || !rw.is_nonempty(sizes->front())) return kNoMatch;
+  for (int64_t axis = 1; axis < std::ssize(*sizes); ++axis) {
+    const Dim size = (*sizes)[axis];
+    if (may_be_zero(size) && !provably_equal(size, reshape.input(0).dim(axis)))
+      return rw.decline("another size may be 0");
+  }
+  const Attributes attributes = with_attribute(reshape->attributes, {"allowzero", int64_t{1}});
+  return rw.replace(reshape, rw.emit_like(reshape, reshape.inputs(), attributes));
 }
 
-// Needs: no dim of 0, which ONNX Runtime refuses, and a mask above the lowest float, for which it gives rows of 0.
+// Needs: no dim of 0, which ONNX Runtime refuses.
 RULE(fuse_attention, "Softmax(scale * Q K^T + mask) V -> Attention", .roots = {Op::MatMul},
      .flags = kRounds | kFusesOp | kAggressive, .onnxsim_names = "fuse_attention");
 Outcome fuse_attention(Rewriter& rw, Node node) {
-  const Node softmax = node.input(0).single_use_producer(Op::Softmax);
-  if (!softmax || rw.opset() < first_opset(Op::Attention) || axis_of(softmax) != 3) return kNoMatch;
-  const Node add = softmax.input(0).single_use_producer(Op::Add);
-  const size_t slot = scaled_scores(add.input(0)).first ? 0 : 1;
-  const auto [scores, scale] = scaled_scores(add ? add.input(slot) : softmax.input(0));
-  const Value query = scores.input(0), keys = scores.input(1), values = node.input(1), mask = add.input(1 - slot);
-  const auto fits_in = [&](Value operand) {
-    return operand.rank() == 4 && provably_equal(operand.dim(0), query.dim(0)) &&
-           provably_equal(operand.dim(1), query.dim(1)) && std::ranges::all_of(*operand.shape(), provably_positive);
-  };
-  if (!scores) return kNoMatch;
-  if (!suits_float_attributes(query.element_type())) return rw.decline("it is neither float32 nor float16");
-  if (scale <= 0 || !std::isnormal(static_cast<float>(scale))) return rw.decline("the scale is no positive float");
-  if (!fits_in(query) || !fits_in(keys) || !fits_in(values)) return rw.decline("an operand may be empty or broadcast");
-  if (mask) {
-    if (!never_widens(mask, scores.output()) || !provably_equal(mask.dim(-2), query.dim(2)) ||
-        !provably_equal(mask.dim(-1), keys.dim(3)))
-      return rw.decline("the mask does not have a row for each query");
-    if (range_of_scores(mask).low <= -float_format(query.element_type()).largest)
-      return rw.decline("the mask may hide a whole row");
-  }
-  const Values inputs = {query, emit_transpose(rw, keys, {0, 1, 3, 2}), values, mask};
-  return rw.replace(node, rw.emit(Op::Attention, inputs, {{"scale", static_cast<float>(scale)}}));
+  const auto block = rw.opset() < first_opset(Op::Attention) ? std::nullopt : attention_block(node);
+  if (!block) return kNoMatch;
+  const AttentionOperands operands = emit_attention_operands(rw, *block);
+  if (!operands.obstacle.empty()) return rw.decline(operands.obstacle);
+  Attributes attributes = {{"scale", static_cast<float>(block->scale)}};
+  if (block->softcap != 0) attributes.push_back({"softcap", static_cast<float>(block->softcap)});
+  if (block->has_float_softmax) attributes.push_back({"softmax_precision", static_cast<int64_t>(ElementType::Float)});
+  const Value result =
+      rw.emit(Op::Attention, {operands.query, operands.key, operands.value, operands.mask}, attributes);
+  return rw.replace(node, emit_block_result(rw, *block, result));
 }
 
 bool has_no_cache(Node attention) { return attention.inputs().size() <= 4 && attention.outputs().size() == 1; }
-
-// The [batch, heads, 1, positions, size] whose heads this repeats, each several times in a row, or the
-// [batch, 1, positions, size] whose only head it repeats.
-Value unrepeated_heads(Value repeated) {
-  if (const Value head = repeated.producer(Op::Expand).input(0); head.rank() == 4 && repeated.rank() == 4) {
-    const Shape single = {repeated.dim(0), 1, repeated.dim(2), repeated.dim(3)};
-    return provably_positive(repeated.dim(1)) && provably_equal(single, *head.shape()) ? head : Value();
-  }
-  const Node expand = repeated.producer(Op::Reshape).input(0).producer(Op::Expand);
-  const Value source = expand.input(0);
-  if (source.rank() != 5 || repeated.rank() != 4 || expand.output().rank() != 5 || source.dim(2) != 1) return {};
-  const Dim copies = expand.output().dim(2);
-  Shape expanded = *source.shape();
-  expanded[2] = copies;
-  const Shape merged = {expanded[0], expanded[1] * copies, expanded[3], expanded[4]};
-  const bool repeats = provably_positive(copies) && provably_equal(expanded, *expand.output().shape());
-  return repeats && provably_equal(merged, *repeated.shape()) ? source : Value();
-}
 
 // Attention shares each head of K and V among neighbouring heads of Q by itself.
 RULE(drop_repeated_heads, "Attention over repeated K and V heads -> grouped Attention", .roots = {Op::Attention},
      .flags = kAggressive, .onnxsim_names = "fuse_gqa");
 Outcome drop_repeated_heads(Rewriter& rw, Node attention) {
-  const Value keys = unrepeated_heads(attention.input(1)), values = unrepeated_heads(attention.input(2));
-  if (!keys || !values) return kNoMatch;
-  if (!has_no_cache(attention)) return rw.decline("it has a cache or further outputs");
-  if (!provably_equal(keys.dim(1), values.dim(1))) return rw.decline("K and V may differ in their number of heads");
   Values inputs = attention.inputs();
-  inputs[1] = keys.rank() == 4 ? keys : emit_squeeze(rw, keys, {2});
-  inputs[2] = values.rank() == 4 ? values : emit_squeeze(rw, values, {2});
+  if (!unrepeated_heads(inputs[1]) || !unrepeated_heads(inputs[2])) return kNoMatch;
+  if (!has_no_cache(attention)) return rw.decline("it has a cache or further outputs");
+  std::tie(inputs[1], inputs[2]) = emit_unrepeated_heads(rw, inputs[1], inputs[2]);
+  if (!inputs[1]) return rw.decline("K and V may differ in their number of heads");
   return rw.modify(attention, inputs, without_attribute(attention->attributes, "kv_num_heads"));
 }
 
-// The [batch, positions, heads * size] that this splits into [batch, heads, positions, size].
-Value unsplit_heads(Value split) {
-  const Node transpose = split.single_use_producer(Op::Transpose);
-  if (!transpose || permutation_of(transpose) != Ints{0, 2, 1, 3} || !split.dim(1).is_constant()) return {};
-  const Value source = transpose.input(0).single_use_producer(Op::Reshape).input(0);
-  const Shape merged = {split.dim(0), split.dim(2), split.dim(1) * split.dim(3)};
-  return has_shape(source, merged) ? source : Value();
+// Needs: at least one new position, though the cache may be empty.
+RULE(absorb_attention_cache, "Attention over Concat(past, new) -> Attention with past and present",
+     .roots = {Op::Attention}, .flags = kAggressive);
+Outcome absorb_attention_cache(Rewriter& rw, Node attention) {
+  const auto cache = cache_behind(attention.input(1), attention.input(2), attention);
+  if (!cache || !has_no_cache(attention)) return kNoMatch;
+  if (attention.int_attribute("is_causal", 0) != 0) return rw.decline("a cache would shift its causal mask");
+  if (!rw.is_nonempty(cache->new_key.dim(2))) return rw.decline("there may be no new keys");
+  const Values inputs = {attention.input(0), cache->new_key,  cache->new_value,
+                         attention.input(3), cache->past_key, cache->past_value};
+  if (std::ranges::count(inputs, cache->present_key) + std::ranges::count(inputs, cache->present_value) > 0)
+    return rw.decline("another operand needs the joined keys or values");
+  const Values results = rw.emit_outputs(Op::Attention, inputs, attention->attributes, 3);
+  return rw.replace_values(std::array{std::pair{attention.output(), results[0]},
+                                      std::pair{cache->present_key, results[1]},
+                                      std::pair{cache->present_value, results[2]}});
+}
+
+// The fastest kernels take no mask. With a cache, runtimes differ in where the diagonal lies.
+RULE(absorb_causal_mask, "Attention with a triangular mask -> Attention with is_causal", .roots = {Op::Attention},
+     .flags = kAggressive | kLate);
+Outcome absorb_causal_mask(Rewriter& rw, Node attention) {
+  const Value mask = attention.input(3);
+  if (!has_no_cache(attention) || !is_causal_mask(mask)) return kNoMatch;
+  if (!provably_equal(mask.dim(-2), attention.input(0).dim(-2)) ||
+      !provably_equal(mask.dim(-1), attention.input(1).dim(-2)))
+    return rw.decline("the mask may broadcast");
+  return rw.modify(attention, {attention.input(0), attention.input(1), attention.input(2)},
+                   with_attribute(attention->attributes, {"is_causal", int64_t{1}}));
 }
 
 // These operators can split heads by themselves. The views that are left cancel against those that merge the heads.
@@ -110,24 +114,27 @@ RULE(absorb_head_views, "Reshape and Transpose into heads, then Attention or Rot
 Outcome absorb_head_views(Rewriter& rw, Node node) {
   const bool attends = node.is(Op::Attention);
   const Value result = node.output();
-  if (result.rank() != 4 || node.inputs().size() < 3 || (attends && !has_no_cache(node))) return kNoMatch;
+  if (result.rank() != 4 || node.inputs().size() < 3 || (!attends && !node.input(0).has_single_use())) return kNoMatch;
+  if (node.outputs().size() > 3) return kNoMatch;
   Values inputs = node.inputs();
-  for (size_t slot = 0; slot < (attends ? 3 : 1); ++slot) {
-    inputs[slot] = unsplit_heads(inputs[slot]);
-    if (!inputs[slot]) return kNoMatch;
-  }
+  const auto split = std::span(inputs).first(attends ? 3 : 1);
+  const auto can_merge = [](Value operand) { return operand.dim(1).is_constant() && has_merged_heads(operand); };
+  if (!std::ranges::all_of(split, can_merge)) return kNoMatch;
+  for (Value& operand : split) operand = emit_merged_heads(rw, operand);
   const auto heads = [&](size_t slot) { return node.input(slot).dim(1).offset(); };
   Attributes attributes = with_attribute(node->attributes, {attends ? "q_num_heads" : "num_heads", heads(0)});
   if (attends) attributes = with_attribute(attributes, {"kv_num_heads", heads(1)});
-  const Value merged = rw.emit(node.op(), inputs, attributes);
-  const Value split = emit_reshape(rw, merged, {result.dim(0), result.dim(2), result.dim(1), result.dim(3)});
-  return rw.replace(node, emit_transpose(rw, split, {0, 2, 1, 3}));
+  Values results = rw.emit_outputs(node.op(), inputs, attributes, node.outputs().size());
+  results[0] = emit_split_heads(rw, results[0], *result.shape());
+  return rw.replace(node, results);
 }
 
 }  // namespace
 
 std::span<const Rule> attention_rules() {
-  return kRuleTable<fuse_attention_rule, drop_repeated_heads_rule, absorb_head_views_rule, drop_softmax_nan_guard_rule>;
+  return kRuleTable<assume_nonempty_batch_rule, fuse_attention_rule, drop_repeated_heads_rule,
+                    absorb_attention_cache_rule, absorb_causal_mask_rule, absorb_head_views_rule,
+                    drop_softmax_nan_guard_rule>;
 }
 
 }  // namespace onnxtrim

@@ -1,0 +1,268 @@
+#include "rules/fusion/attention_operands.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/product_match.h"
+#include "analysis/value_range.h"
+#include "analysis/view.h"
+#include "rewrite/emit.h"
+#include "rules/matching.h"
+#include "target/target.h"
+
+namespace onnxtrim {
+namespace {
+
+using StepKind = MaskStep::Kind;
+
+// Adding a score to this float leaves it as it is; see range_of_scores().
+constexpr double kAbsorbsScores = -1e30;
+// It is taken on trust that scores stay far above this.
+constexpr double kBelowScores = -1e9;
+
+// The dim, with each dim of an input replaced by the first that the model declares under the same name.
+Dim as_declared(Dim dim, Graph root) {
+  constexpr size_t kMostCacheInputs = 512;
+  const std::vector<Dim> symbols = symbols_of(dim.resolved());
+  std::vector<std::pair<std::string_view, Dim>> firsts;
+  for (const Value input : std::span(root->inputs).first(std::min(root->inputs.size(), kMostCacheInputs))) {
+    const auto declared = declared_dims(input);
+    for (int64_t axis = 0; axis < std::ssize(declared); ++axis) {
+      const std::string_view name = declared[axis].name;
+      if (name.empty()) continue;
+      const Dim own = input.dim(axis).resolved();
+      const auto first = std::ranges::find_if(firsts, [&](const auto& entry) { return entry.first == name; });
+      if (first == firsts.end()) {
+        firsts.emplace_back(name, own);
+      } else if (std::ranges::count(symbols, own) > 0) {
+        dim = substitute(dim.resolved(), own, first->second);
+      }
+    }
+  }
+  return dim;
+}
+
+// Whether the caller hands these keys or values in, or the earlier ones of them.
+bool is_cached(Value operand) {
+  if (operand.rank() == 5) operand = reshaped_input(operand.producer());
+  if (const Node concat = operand.producer(Op::Concat)) operand = concat.input(0);
+  return operand && operand->origin == Origin::Input;
+}
+
+class OperandEmitter {
+ public:
+  OperandEmitter(Rewriter& rw, const AttentionBlock& block) : rw_(rw), block_(block) {
+    const Value heads = unrepeated_heads(block.value);
+    trusts_names_ = rw.target().assumes_nonempty && is_cached(heads ? heads : block.value);
+    batch_ = trusted(block.batch);
+    queries_ = trusted(block.result.dim(-2));
+    keys_ = trusted(block.value.dim(-2));
+  }
+
+  AttentionOperands emit() {
+    if (const std::string_view reason = obstacle(); !reason.empty()) return {.obstacle = reason};
+    Value key = block_.key;
+    if (block_.key_is_transposed) {
+      Ints perm = first_axes(key.rank());
+      std::swap(perm.back(), perm[perm.size() - 2]);
+      key = emit_transpose(rw_, key, perm);
+    }
+    key = of_rank_four(restacked(key, block_.stack));
+    Value value = of_rank_four(restacked(block_.value, stack_of(block_.result)));
+    const Value query = of_rank_four(restacked(block_.query, block_.stack));
+    if (!query || !key || !value) return {.obstacle = "its batch cannot be computed"};
+    const bool may_share_heads = same(key.dim(1), value.dim(1));
+    if (const auto [key_heads, value_heads] = emit_unrepeated_heads(rw_, key, value); key_heads) {
+      key = key_heads;
+      value = value_heads;
+    }
+    const Dim heads = may_share_heads ? key.dim(1) : block_.heads;
+    return {.query = widened(query, block_.heads, queries_),
+            .key = widened(key, heads, key.dim(2)),
+            .value = widened(value, heads, value.dim(2)),
+            .mask = block_.mask.empty() ? Value() : spanning(with_hidden_rows_kept(additive_mask()))};
+  }
+
+ private:
+  // To broadcast a cache would be to copy it at every step. Where the names are wrong, the operator fails.
+  Dim trusted(Dim dim) const { return trusts_names_ ? as_declared(dim, rw_.anchor()->graph.root()) : dim; }
+  bool same(Dim a, Dim b) const { return provably_equal(a, b) || provably_equal(trusted(a), trusted(b)); }
+  ElementType type() const { return block_.result.element_type(); }
+
+  std::string_view obstacle() const {
+    if (!suits_float_attributes(type())) return "it is neither float32 nor float16";
+    const auto is_positive_float = [](double number) {
+      return number > 0 && std::isnormal(static_cast<float>(number));
+    };
+    if (!is_positive_float(block_.scale) || (block_.softcap != 0 && !is_positive_float(block_.softcap)))
+      return "the scale is no positive float";
+    const Shape sizes = {batch_, block_.heads, queries_, keys_, block_.query.dim(-1), block_.value.dim(-1)};
+    if (!std::ranges::all_of(sizes, [&](Dim size) { return rw_.is_nonempty(size); }))
+      return "the batch or a sequence may be empty, which --for onnxruntime rules out";
+    const Dim own_keys = block_.key.dim(block_.key_is_transposed ? -1 : -2);
+    const bool may_widen_keys = !block_.mask.empty() && !provably_at_least(own_keys, 2) && !same(own_keys, keys_);
+    if (may_widen_keys && (!trusts_names_ || own_keys.is_constant())) return "the mask may broadcast a single key";
+    for (const MaskStep& step : block_.mask) {
+      if (step.operand && step.operand.rank() < 0) return "a mask's rank is unknown";
+      if (step.kind != StepKind::Add && !can_be_added(step)) return "scores are set to a number that may not hide them";
+    }
+    return {};
+  }
+
+  // Whether to add the step's number does what setting the scores to it does.
+  bool can_be_added(const MaskStep& step) const {
+    if (step.number == -kInfinity) return true;
+    if (type() != ElementType::Float) return false;
+    const bool is_only_fill = block_.mask.size() == 1 && step.kind != StepKind::Floor;
+    return step.number <= (is_only_fill ? kBelowScores : kAbsorbsScores);
+  }
+
+  Value of_rank_four(Value matrices) const {
+    return matrices ? emit_unsqueeze(rw_, matrices, first_axes(4 - matrices.rank())) : Value();
+  }
+
+  // Matrices that broadcast to `stack`, as ones that broadcast to [batch, heads].
+  Value restacked(Value matrices, const Shape& stack) const {
+    if (matrices.rank() <= 2 || provably_equal(stack, Shape{block_.batch, block_.heads})) return matrices;
+    Shape own = stack_of(matrices), full = stack;
+    own.insert(own.begin(), stack.size() - own.size(), 1);
+    Shape result = {block_.batch, block_.heads, matrices.dim(-2), matrices.dim(-1)};
+    if (std::ranges::all_of(own, is_one)) {
+      full = own;
+      result[0] = result[1] = 1;
+    } else if (provably_equal(stack.back(), block_.heads)) {
+      result[1] = full.back() = own.back();
+      if (is_one(product(std::span(own).first(own.size() - 1)))) {
+        full = own;
+        result[0] = 1;
+      }
+    }
+    if (!provably_equal(own, full)) {
+      full.insert(full.end(), {1, 1});
+      matrices = rw_.emit(Op::Expand, {matrices, emit_dims(rw_, full)});
+    }
+    return matrices ? emit_reshape(rw_, matrices, result) : Value();
+  }
+
+  Value widened(Value operand, Dim heads, Dim positions) const {
+    const Dim batch = same(operand.dim(0), batch_) ? 1 : batch_;
+    const Dim rows = same(operand.dim(2), positions) ? 1 : positions;
+    const bool has_heads = same(operand.dim(1), heads);
+    if (batch == 1 && rows == 1 && has_heads) return operand;
+    if (!has_heads || !has_merged_heads(operand))
+      return rw_.emit(Op::Expand, {operand, emit_dims(rw_, {batch, heads, rows, 1})});
+    // This way the views stay next to the operator, which can then take them in.
+    const Value merged = rw_.emit(Op::Expand, {emit_merged_heads(rw_, operand), emit_dims(rw_, {batch, rows, 1})});
+    return merged ? emit_split_heads(rw_, merged, {merged.dim(0), heads, merged.dim(1), operand.dim(3)}) : Value();
+  }
+
+  Value additive_mask() const {
+    Value mask;
+    for (const MaskStep& step : block_.mask) {
+      const Value operand = restacked(step.operand, step.stack);
+      if (step.kind == StepKind::Add) {
+        const Value term = step.factor == 1 ? operand : rw_.emit(Op::Mul, {operand, number(step.factor)});
+        mask = mask ? rw_.emit(Op::Add, {mask, term}) : term;
+        continue;
+      }
+      const Value earlier = mask ? mask : number(0), fill = number(std::min(step.number, kAbsorbsScores));
+      if (step.kind == StepKind::Floor) mask = rw_.emit(Op::Max, {earlier, fill});
+      if (step.kind == StepKind::FillTrue) mask = rw_.emit(Op::Where, {operand, fill, earlier});
+      if (step.kind == StepKind::FillFalse) mask = rw_.emit(Op::Where, {operand, earlier, fill});
+    }
+    return mask;
+  }
+
+  // ONNX Runtime gives zeros for a row whose mask is all -inf or the lowest number. Written out, the one gives NaN
+  // unless there is a guard. The other gives equal weights in float, and in float16, which the runtime computes as
+  // float, those of no mask at all.
+  Value with_hidden_rows_kept(Value mask) const {
+    const double lowest = -float_format(type()).largest, low = range_of_scores(mask).low;
+    const bool is_float = type() == ElementType::Float;
+    // A sum with float16's -1024 is only right to within 1.
+    constexpr double kLowestPreciseHalf = -1024;
+    if (!mask || low > (is_float ? lowest : kLowestPreciseHalf) || is_causal_mask(mask)) return mask;
+    const auto row_maxima = [&] { return mask.rank() == 0 ? mask : emit_reduce(rw_, Op::ReduceMax, mask, {-1}, true); };
+    if (!is_float) {
+      const Value shift = block_.zeroes_hidden_rows ? rw_.emit(Op::Max, {row_maxima(), number(lowest)}) : row_maxima();
+      return rw_.emit(Op::Sub, {mask, shift});
+    }
+    // This takes the lowest float to the next one, and keeps the order of all.
+    const Value lifted = rw_.emit(Op::Mul, {mask, number(std::nextafter(1.0F, 0.0F))});
+    if (low == lowest || block_.zeroes_hidden_rows) return lifted;
+    return rw_.emit(Op::Add, {lifted, rw_.emit(Op::Mul, {row_maxima(), number(0)})});
+  }
+
+  // Runtimes do not broadcast a mask along its last two axes. Layers with equal dims share the Expand.
+  Value spanning(Value mask) const {
+    if (mask.rank() >= 2 && same(mask.dim(-2), queries_) && same(mask.dim(-1), keys_)) return mask;
+    return rw_.emit(Op::Expand, {mask, emit_dims(rw_, {queries_, keys_})});
+  }
+
+  Value number(double value) const { return rw_.scalar(block_.result, value); }
+
+  Rewriter& rw_;
+  const AttentionBlock& block_;
+  bool trusts_names_ = false;
+  Dim batch_, queries_, keys_;
+};
+
+// The tensor of which this is a view that splits heads, so that a Reshape alone merges them; else null.
+Value unsplit_source(Value split) {
+  if (split.rank() != 4) return {};
+  const std::vector<Node> chain = view_chain(split.producer(), false);
+  for (size_t length = chain.size(); length > 0; --length) {
+    const View merging = view_of(std::span(chain).first(length)).transposed({0, 2, 1, 3});
+    if (merging && !merging.moves_elements()) return chain[length - 1].input(0);
+  }
+  return {};
+}
+
+// The run of heads that this is, as when one projection makes those of queries, keys and values.
+std::optional<Piece> run_of_heads(Value split) {
+  const auto piece = piece_of(split);
+  const bool is_run = piece && piece->axis == 1 && !piece->drops_axis && unsplit_source(piece->whole);
+  return is_run && piece->begin.is_constant() && piece->end.is_constant() && split.dim(3).is_constant() ? piece
+                                                                                                        : std::nullopt;
+}
+
+}  // namespace
+
+AttentionOperands emit_attention_operands(Rewriter& rw, const AttentionBlock& block) {
+  return OperandEmitter(rw, block).emit();
+}
+
+std::pair<Value, Value> emit_unrepeated_heads(Rewriter& rw, Value key, Value value) {
+  const Value key_heads = unrepeated_heads(key), value_heads = unrepeated_heads(value);
+  if (!key_heads || !value_heads || !provably_equal(key_heads.dim(1), value_heads.dim(1))) return {};
+  const auto squeezed = [&](Value heads) {
+    if (heads.rank() == 4) return heads;
+    const Value source = reshaped_input(heads.producer());
+    return has_shape(source, {heads.dim(0), heads.dim(1), heads.dim(3), heads.dim(4)}) ? source
+                                                                                       : emit_squeeze(rw, heads, {2});
+  };
+  return {squeezed(key_heads), squeezed(value_heads)};
+}
+
+bool has_merged_heads(Value split) { return unsplit_source(split) || run_of_heads(split); }
+
+Value emit_merged_heads(Rewriter& rw, Value split) {
+  if (const auto run = run_of_heads(split)) {
+    const Value whole = emit_merged_heads(rw, run->whole);
+    return whole ? emit_piece(rw, {whole, 2, run->begin * split.dim(3), run->end * split.dim(3)}) : Value();
+  }
+  const Shape merged = {split.dim(0), split.dim(2), split.dim(1) * split.dim(3)};
+  Value source = unsplit_source(split);
+  if (!source) source = emit_transpose(rw, split, {0, 2, 1, 3});
+  return has_shape(source, merged) ? source : emit_reshape(rw, source, merged);
+}
+
+Value emit_split_heads(Rewriter& rw, Value merged, const Shape& split) {
+  return emit_transpose(rw, emit_reshape(rw, merged, {split[0], split[2], split[1], split[3]}), {0, 2, 1, 3});
+}
+
+Value emit_block_result(Rewriter& rw, const AttentionBlock& block, Value result) {
+  return block.result.rank() == 4 ? result : emit_reshape(rw, result, *block.result.shape());
+}
+
+}  // namespace onnxtrim
