@@ -260,6 +260,9 @@ Value unrepeated_heads(Value repeated) {
 
 bool is_causal_mask(Value mask) {
   if (mask.rank() < 2 || !provably_equal(mask.dim(-1), mask.dim(-2))) return false;
+  const Value unexpanded = mask.producer(Op::Expand).input(0);
+  if (provably_equal(unexpanded.dim(-1), mask.dim(-1)) && provably_equal(unexpanded.dim(-2), mask.dim(-2)))
+    mask = unexpanded;
   if (mask.is_constant()) return is_causal_constant(mask);
   if (mask.element_type() == ElementType::Bool) return provably_equal(diagonal_of(mask, true), 0);
   const Node node = mask.producer();

@@ -1,11 +1,13 @@
 #include "rules/fusion/attention_operands.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "analysis/product_match.h"
 #include "analysis/value_range.h"
 #include "analysis/view.h"
+#include "ops/contents.h"
 #include "rewrite/emit.h"
 #include "rules/matching.h"
 #include "target/target.h"
@@ -49,13 +51,49 @@ bool is_cached(Value operand) {
   return operand && operand->origin == Origin::Input;
 }
 
+// Whether the mask is a constant, and each of its rows has a number above the bound.
+bool rows_stay_above(Value mask, double bound) {
+  const auto numbers = mask.rank() > 0 ? constant_numbers(mask) : std::nullopt;
+  if (!numbers) return false;
+  const auto length = static_cast<size_t>(mask.dim(-1).offset());
+  for (size_t start = 0; start < numbers->size(); start += length) {
+    if (std::ranges::max(std::span(*numbers).subspan(start, length)) <= bound) return false;
+  }
+  return true;
+}
+
+// A view has a dim of 0 only if its source has one.
+bool has_elements(const Rewriter& rw, Value value) {
+  const auto is_nonempty = [&](Dim size) { return rw.is_nonempty(size); };
+  return std::ranges::any_of(view_chain(value.producer(), false), [&](Node view) {
+    return view.input(0).shape() != nullptr && std::ranges::all_of(*view.input(0).shape(), is_nonempty);
+  });
+}
+
+// Whether views after the block would fail unless its result had just one row for each of the query's.
+bool keeps_query_rows(const AttentionBlock& block) {
+  if (block.query.rank() != 4 || block.result.rank() != 4 || !provably_equal(block.query.dim(1), block.heads) ||
+      !provably_equal(block.stack, Shape{block.batch, block.heads}))
+    return false;
+  const Dim count = product(stack_of(block.query)) * block.query.dim(2) * block.result.dim(3);
+  Value viewed = block.result;
+  for (size_t step = 0; step < kLongestViewChain && viewed.shape() != nullptr; ++step) {
+    if (provably_equal(product(*viewed.shape()), count)) return true;
+    const Node reader = viewed.single_reader();
+    if (!is_view(reader) || reader->graph != viewed->graph) break;
+    viewed = reader.output();
+  }
+  return false;
+}
+
 class OperandEmitter {
  public:
   OperandEmitter(Rewriter& rw, const AttentionBlock& block) : rw_(rw), block_(block) {
     const Value heads = unrepeated_heads(block.value);
     trusts_names_ = rw.target().assumes_nonempty && is_cached(heads ? heads : block.value);
-    batch_ = trusted(block.batch);
-    queries_ = trusted(block.result.dim(-2));
+    const bool is_narrow = keeps_query_rows(block);
+    batch_ = trusted(is_narrow ? block.query.dim(0) : block.batch);
+    queries_ = trusted((is_narrow ? block.query : block.result).dim(-2));
     keys_ = trusted(block.value.dim(-2));
   }
 
@@ -96,8 +134,9 @@ class OperandEmitter {
     };
     if (!is_positive_float(block_.scale) || (block_.softcap != 0 && !is_positive_float(block_.softcap)))
       return "the scale is no positive float";
-    const Shape sizes = {batch_, block_.heads, queries_, keys_, block_.query.dim(-1), block_.value.dim(-1)};
-    if (!std::ranges::all_of(sizes, [&](Dim size) { return rw_.is_nonempty(size); }))
+    const Shape sizes = {batch_, block_.heads, queries_, block_.query.dim(-1), block_.value.dim(-1)};
+    const bool has_keys = rw_.is_nonempty(keys_) || has_elements(rw_, block_.value);
+    if (!has_keys || !std::ranges::all_of(sizes, [&](Dim size) { return rw_.is_nonempty(size); }))
       return "the batch or a sequence may be empty, which --for onnxruntime rules out";
     const Dim own_keys = block_.key.dim(block_.key_is_transposed ? -1 : -2);
     const bool may_widen_keys = !block_.mask.empty() && !provably_at_least(own_keys, 2) && !same(own_keys, keys_);
@@ -156,10 +195,31 @@ class OperandEmitter {
     return merged ? emit_split_heads(rw_, merged, {merged.dim(0), heads, merged.dim(1), operand.dim(3)}) : Value();
   }
 
+  // Exporters expand a mask over the batch, and cut it to the length of each layer's keys. That would keep layers from
+  // sharing it, and the operator from making the keys that it measures.
+  Value shareable(Value mask) const {
+    for (size_t step = 0; step < kLongestViewChain; ++step) {
+      const Node slice = mask.producer(Op::Slice);
+      auto ranges = slice ? slice_ranges(slice) : std::nullopt;
+      const auto takes_start = [](const SliceRange& range) {
+        return range.start == 0 && range.step == 1 && provably_at_least(range.end, 0);
+      };
+      if (!ranges || !std::ranges::all_of(*ranges, takes_start)) break;
+      for (SliceRange& range : *ranges) range.end = trusted(range.end);
+      std::erase_if(*ranges, [&](const SliceRange& range) {
+        return provably_at_least(range.end, trusted(slice.input(0).dim(range.axis)));
+      });
+      if (!ranges->empty()) return trusts_names_ ? emit_slice(rw_, slice.input(0), *ranges) : mask;
+      mask = slice.input(0);
+    }
+    const Value unexpanded = mask.producer(Op::Expand).input(0);
+    return unexpanded.rank() >= 0 ? unexpanded : mask;
+  }
+
   Value additive_mask() const {
     Value mask;
     for (const MaskStep& step : block_.mask) {
-      const Value operand = restacked(step.operand, step.stack);
+      const Value operand = restacked(shareable(step.operand), step.stack);
       if (step.kind == StepKind::Add) {
         const Value term = step.factor == 1 ? operand : rw_.emit(Op::Mul, {operand, number(step.factor)});
         mask = mask ? rw_.emit(Op::Add, {mask, term}) : term;
@@ -178,19 +238,41 @@ class OperandEmitter {
   // float, those of no mask at all.
   Value with_hidden_rows_kept(Value mask) const {
     const double lowest = -float_format(type()).largest, low = range_of_scores(mask).low;
-    const bool is_float = type() == ElementType::Float;
+    const bool is_half = type() == ElementType::Float16;
     // A sum with float16's -1024 is only right to within 1.
     constexpr double kLowestPreciseHalf = -1024;
-    if (!mask || low > (is_float ? lowest : kLowestPreciseHalf) || is_causal_mask(mask)) return mask;
+    const double deepest = is_half ? kLowestPreciseHalf : lowest;
+    if (!mask || low > deepest || is_causal_mask(mask) || rows_stay_above(mask, std::max(deepest, kAbsorbsScores)))
+      return mask;
     const auto row_maxima = [&] { return mask.rank() == 0 ? mask : emit_reduce(rw_, Op::ReduceMax, mask, {-1}, true); };
-    if (!is_float) {
+    if (is_half) {
       const Value shift = block_.zeroes_hidden_rows ? rw_.emit(Op::Max, {row_maxima(), number(lowest)}) : row_maxima();
       return rw_.emit(Op::Sub, {mask, shift});
     }
-    // This takes the lowest float to the next one, and keeps the order of all.
-    const Value lifted = rw_.emit(Op::Mul, {mask, number(std::nextafter(1.0F, 0.0F))});
-    if (low == lowest || block_.zeroes_hidden_rows) return lifted;
-    return rw_.emit(Op::Add, {lifted, rw_.emit(Op::Mul, {row_maxima(), number(0)})});
+    const Node node = mask.producer();
+    const Node factor = node.input(0).producer();
+    const bool is_switch = factor.is(Op::Cast) ? !is_float(factor.input(0).element_type())
+                                               : factor.is(Op::Sub) && single_number(factor.input(0)) == 1.0;
+    if (node.is(Op::Mul) && is_switch && number_operand(node, 1) == lowest)
+      return rw_.emit(Op::Mul, {node.input(0), number(lowest / 2)});
+    if (low == lowest || block_.zeroes_hidden_rows) return lifted(mask);
+    return rw_.emit(Op::Add, {lifted(mask), rw_.emit(Op::Mul, {row_maxima(), number(0)})});
+  }
+
+  // Halves the lowest floats and keeps the order of all. One step up would not do, as GPU kernels multiply by log2(e).
+  Value lifted(Value mask) const {
+    const double lowest = -float_format(type()).largest;
+    const Node where = mask.producer(Op::Where);
+    for (const size_t slot : {1U, 2U}) {
+      const auto fill = single_number(where.input(slot));
+      if (!fill || *fill > lowest || range_of_scores(where.input(3 - slot)).low <= kAbsorbsScores) continue;
+      if (*fill == -kInfinity) return mask;
+      Values inputs = where.inputs();
+      inputs[slot] = number(lowest / 2);
+      return rw_.emit(Op::Where, inputs);
+    }
+    const Value half = rw_.emit(Op::Mul, {mask, number(0.5)});
+    return rw_.emit(Op::Max, {mask, rw_.emit(Op::Add, {half, number(kAbsorbsScores)})});
   }
 
   // Runtimes do not broadcast a mask along its last two axes. Layers with equal dims share the Expand.
@@ -211,7 +293,7 @@ class OperandEmitter {
 Value unsplit_source(Value split) {
   if (split.rank() != 4) return {};
   const std::vector<Node> chain = view_chain(split.producer(), false);
-  for (size_t length = chain.size(); length > 0; --length) {
+  for (size_t length = 1; length <= chain.size(); ++length) {
     const View merging = view_of(std::span(chain).first(length)).transposed({0, 2, 1, 3});
     if (merging && !merging.moves_elements()) return chain[length - 1].input(0);
   }

@@ -8,6 +8,7 @@
 #include "rewrite/emit.h"
 #include "rewrite/runtime_faults.h"
 #include "rules/families.h"
+#include "target/target.h"
 #include "tensor/numbers.h"
 
 namespace onnxtrim {
@@ -30,6 +31,10 @@ Outcome drop_allowzero(Rewriter& rw, Node node) {
   const auto target = node.int_attribute("allowzero", 0) != 0 ? known_elements(node.input(1)) : std::nullopt;
   if (!target) return kNoMatch;
   if (std::ranges::any_of(*target, may_be_zero) && !rest_index(node)) return rw.decline("its target may hold a 0");
+  // Inference would lose what assume_nonempty_batch has told it.
+  const bool tells_batch = rw.target().assumes_nonempty && !target->empty() && target->front().is_symbolic() &&
+                           !provably_equal(target->front(), node.input(0).dim(0));
+  if (tells_batch) return rw.decline("it tells that the batch is not empty");
   return rw.modify(node, node.inputs(), without_attribute(node->attributes, "allowzero"));
 }
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from tests.fuzz import layers, layout, sizes
 from tests.fuzz.dims import replaced
 
@@ -107,4 +109,58 @@ def _scores(g, q, k):
             return layout.matmul(g, g.Mul(q, 0.35), k)
         case "product":
             return g.node(g.pick("Div", "Mul"), layout.matmul(g, q, k), 0.75)
-    return g.Div(layout.matmul(g, q, k), g.Sqrt(layout.cast(g, sizes.read_dim(g, q, 3), q.dtype)))
+    return g.Div(layout.matmul(g, q, k), g.Sqrt(layout.cast(g, sizes.read_dim(g, q, q.rank - 1), q.dtype)))
+
+
+def _hidden(g, scores):
+    """Adds or fills one mask, of any shape that broadcasts."""
+    n, heads, rows, columns = scores.shape
+    shape = g.pick((n, 1, rows, columns), (n, 1, 1, columns), (rows, columns), (heads, rows, columns), (columns,))
+    if g.chance(0.25):
+        return g.either_order("Add", scores, g.other(shape, scores.dtype))
+    if g.chance(0.3):
+        positions = layout.unsqueeze(g, sizes.count_to(g, columns, columns - rows), [1])
+        keep = g.node(g.near("LessOrEqual", "Less", "GreaterOrEqual"), sizes.count_to(g, columns), positions)
+    else:
+        keep = g.input(shape, "bool")
+    lowest = float(np.finfo(scores.dtype).min)
+    fill, zero = (g.constant(number, scores.dtype) for number in (g.pick(-math.inf, lowest), 0))
+    match g.pick("selected", "filled", "multiplied"):
+        case "selected":
+            return g.Add(scores, g.Where(keep, zero, fill))
+        case "filled":
+            return g.Where(keep, scores, fill) if g.chance(0.5) else g.Where(g.Not(keep), fill, scores)
+    return g.Add(scores, g.Mul(layout.cast(g, g.Not(keep), scores.dtype), lowest))
+
+
+def _folded(g, x):
+    return sizes.reshape(g, x, (x.shape[0] * x.shape[1], *x.shape[2:]))
+
+
+def masked_attention_with_cache(g):
+    g.needs(g.opset >= 23)
+    n, steps, past = g.dim(static=g.chance(0.7)), g.dim(static=g.chance(0.7)), g.pick(*g.symbols)
+    heads, groups, width = g.pick(1, 2), g.pick(1, 2), g.pick(2, 4)
+    x = g.Tanh(g.source((n, steps, 3), g.float_type))
+    q, k, v = (_heads(g, x, count, width) for count in (heads * groups, heads, heads))
+    if g.chance(0.6):
+        k, v = (layout.concat(g, [g.input((n, heads, past, width), t.dtype), t], 2) for t in (k, v))
+    if groups > 1:
+        k, v = (_repeated_heads(g, t) for t in (k, v))
+    earlier = len(g.scope.computed)
+    folds = g.chance(0.3)
+    if folds:
+        scores = _scores(g, _folded(g, q), layout.transpose(g, _folded(g, k), (0, 2, 1)))
+        scores = sizes.reshape(g, scores, (*q.shape[:3], k.shape[2]))
+    else:
+        scores = _scores(g, q, layout.transpose(g, k, (0, 1, 3, 2)))
+    if g.chance(0.2):
+        scores = g.Mul(g.Tanh(g.Div(scores, 3)), 3)
+    for _ in range(g.pick(0, 1, 1, 1, 2)):
+        scores = _hidden(g, scores)
+    weights = g.Softmax(_folded(g, scores) if folds else scores, axis=-1)
+    weights = _guarded(g, weights) if g.chance(0.4) else weights
+    g.hide(*g.scope.computed[earlier:])
+    y = layout.matmul(g, weights, _folded(g, v) if folds else v)
+    y = layout.transpose(g, sizes.reshape(g, y, q.shape) if folds else y, (0, 2, 1, 3))
+    return sizes.reshape(g, y, (n, steps, heads * groups * width))
