@@ -56,9 +56,10 @@ add_library(onnxtrim_warnings INTERFACE)
 if(NOT MSVC)
   target_compile_options(onnxtrim_warnings INTERFACE
     -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
-  # GCC 12 raises these two in error, inside std::optional and std::vector.
+  # GCC 12 raises the first two in error, inside std::optional and std::vector. For the third, it takes the files of a
+  # batch for headers.
   target_compile_options(onnxtrim_warnings INTERFACE
-    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-free-nonheap-object>")
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-free-nonheap-object;-Wno-subobject-linkage>")
   if(ONNXTRIM_WERROR)
     # Clang 19 finds a deprecated call inside the stable_sort of GCC 12's library.
     target_compile_options(onnxtrim_warnings INTERFACE

@@ -1,5 +1,7 @@
 #include "check/comparison.h"
 
+#include "analysis/value_range.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -13,8 +15,6 @@
 
 namespace onnxtrim {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // A masked score or a sentinel says nothing about the size of its neighbours' errors.
 constexpr double kSentinel = 1e4;
