@@ -37,7 +37,7 @@ class HostWithoutPython final : public InterruptibleHost, public Runtime {
   std::vector<std::string> providers() override { throw RuntimeNeeded(); }
 
  protected:
-  std::unique_ptr<Session> load(const Source& /*model*/, const fs::path& /*data_folder*/) override {
+  std::unique_ptr<Session> load(const Source& /*model*/, const fs::path& /*data_folder*/, int /*threads*/) override {
     throw RuntimeNeeded();
   }
 };
