@@ -1,6 +1,7 @@
 """A height or width that became dynamic gives, at each size, what an export at that size gives."""
 
 import random
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -73,6 +74,14 @@ def test_pads_for_an_even_size_fit_only_its_multiples():
 def test_a_refusal_names_its_cause(body, dims, message):
     with pytest.raises(onnxtrim.InvalidOptionError, match=message):
         onnxtrim.simplify(model_of("float[1, 4, 8] x", body, w=(8,)), dynamic_dims=dims)
+
+
+@pytest.mark.parametrize(("extra", "pads", "is_steady"), [(2, 0, True), (2, 1, False), (4, 0, False)])
+def test_padding_at_the_end_is_kept_only_for_the_window_that_needs_it(extra, pads, is_steady):
+    body = f"[n] p = Pad (x, {traced.ints(0, 0, 0, 0, 0, extra)})  y = Conv <pads = {[pads] * 2}> (p, w)"
+    model = model_of("float[1, 1, 8] x", body, w=(1, 1, 3))
+    with nullcontext() if is_steady else pytest.raises(onnxtrim.InvalidOptionError, match="Pad node 'n' pads by"):
+        assert onnxtrim.simplify(model, 1, dynamic_dims={"2": "t"})[1]
 
 
 def test_a_model_that_would_run_only_at_its_old_size_is_refused():

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "ir/op_set.h"
 #include "ops/contents.h"
@@ -62,6 +63,12 @@ bool is_steady_padding(Node pad, const Factor& size, int64_t begin, int64_t end)
   if (begin == -end) return true;
   if (!reader) return begin == end && std::abs(begin) <= kLargestOrdinaryWindow;
   if (begin >= end) return true;
+  if (const auto window = window_of(reader)) {
+    // Padding for the window's sake is all that the window gets, and is shorter than it.
+    const auto spans_it = [&](int64_t axis) { return provably_positive(window->extent(axis) - end); };
+    if (std::ranges::any_of(window->pads, std::identity())) return false;
+    if (std::ranges::none_of(first_axes(std::ssize(window->kernel)), spans_it)) return false;
+  }
   const Ints strides = reader.ints_attribute("strides");
   return std::ranges::all_of(strides, [&](int64_t stride) { return keeps_phase(size, stride); });
 }
