@@ -50,6 +50,11 @@ for (const [options, flags] of [
   [{ targetOpsetVersion: 21 }, "--target-opset 21"],
   [{ targetOpsetVersion: -1 }, "--quiet"],
   [{ setDim: { batch: 2 }, setInput: { offset: [0.1, -2e-3] } }, "--set-dim batch=2 --set-input offset=0.1,-2e-3"],
+  [
+    { imageInputs: ["image"], imageUint8: true, imageMean: Float32Array.of(0.5), imageScale: 255 },
+    "--image-inputs image --image-uint8 --image-mean 0.5 --image-scale 255",
+  ],
+  [{ ioType: { y: "float16" } }, "--io-type y=float16"],
   [{ rename: { y: "out" } }, "--rename y=out"],
   [{ annotateModelInfo: true }, "--annotate"],
 ]) {

@@ -165,3 +165,16 @@ fn threads_share_options() {
     });
     assert_eq!(*first.model, *second.model);
 }
+
+#[test]
+fn an_image_input_changes_its_format() {
+    let folder = scratch("image");
+    let (model, result) = (folder.join("image.onnxtxt"), folder.join("result.onnx"));
+    let graph = "g (float[1, 3, 8, 8] x) => (int64[1, 1, 8, 8] y) { y = ArgMax <axis = 1> (x) }";
+    std::fs::write(&model, format!("<ir_version: 10, opset_import: [\"\" : 18]> {graph}")).unwrap();
+    let image =
+        Options::new().image_nhwc().image_uint8().image_bgr().image_mean(&[1.0, 2.0, 3.0]).image_scale(&[255.0]);
+    simplify_to_file(&model, &result, &image.int32_io().dynamic_dim("x", 2, "height")).unwrap();
+    let text = info(&result, &Options::new(), Format::Text).unwrap();
+    assert!(text.contains("uint8[1, height, 8, 3]") && text.contains("int32["), "{text}");
+}
