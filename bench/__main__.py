@@ -7,11 +7,12 @@ from pathlib import Path
 
 import onnx
 
-from bench import faults, growth, interfaces, memory, peers
+from bench import faults, growth, interfaces, memory, peers, runtime
 from bench.networks import NETWORKS
 
 BENCHMARKS = {
     "peers": "beside other simplifiers and a file copy (the default)",
+    "runtime": "how fast ONNX Runtime loads and runs each tool's result",
     "commands": "each feature of the command",
     "calls": "the Python call beside those of onnxsim and onnxslim",
     "growth": "graphs of up to a million nodes, also with the reporting flags",
@@ -39,6 +40,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", type=Path, help="your own files or folders, instead of the generated ones")
     parser.add_argument("--repeat", type=int, default=3, help="runs of each; the median counts")
     parser.add_argument("--chart", type=Path, metavar="FILE.png", help="also draw the times of `peers`")
+    parser.add_argument("--sizes", nargs="+", default=[], metavar="DIM=N", help="of the inputs in `runtime`; else 1")
     parser.add_argument("--faults", type=int, default=500, metavar="N", help="how many `faults` plants")
     parser.add_argument("--seed", type=int, default=0, help="picks the faults")
     args = parser.parse_intermixed_args()
@@ -51,6 +53,9 @@ def main() -> None:
                 seconds = peers.run(_models(args.models, folder), scratch, args.repeat)
                 if args.chart:
                     peers.draw(seconds, args.chart)
+            case "runtime":
+                sizes = {name: int(size) for name, size in (pair.rsplit("=", 1) for pair in args.sizes)}
+                runtime.run(_models(args.models, folder), sizes, scratch, args.repeat)
             case "commands":
                 interfaces.time_commands(_models(args.models, folder), scratch, args.repeat)
             case "calls":

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/check.h"
+#include "api/missed_fusions.h"
 #include "api/parts.h"
 #include "api/pipeline.h"
 #include "api/reporter.h"
@@ -39,6 +40,8 @@ Report rewrite(LoadedModel& loaded, const ModelInput& input, const Options& opti
   Reporter reporter(loaded.model, options, target, wanted, report);
   PipelineLog log = run_pipeline(loaded.model, input, options, target, kInt64Max, &reporter);
   if (report.target) require_demands_met(*report.target);
+  if (report.obstacles)
+    std::ranges::move(find_missed_fusions(loaded.model, input, options), std::back_inserter(*report.obstacles));
   report.rules_fired = std::move(log.rules_fired);
   for (const std::string& note : log.notes) report.notes.push_back(printable(note));
   return report;

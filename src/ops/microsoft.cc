@@ -1,5 +1,5 @@
 // Shape rules for the operators that ONNX Runtime's quantizers, optimisers and model builder write.
-// We never fold, change or emit them.
+// We never fold or change them, and only src/rules/runtime emits some.
 #include <array>
 
 #include "ops/contents.h"
@@ -166,6 +166,10 @@ void infer_multi_head_attention(Inference& in) {
   if (value_rank == 4) hidden = in.dim(2, 1) * in.dim(2, 3);
   in.set(Shape{in.dim(0, 0), in.dim(0, 1), hidden});
   set_caches(in, in.node.int_attribute("num_heads", 0));
+  const bool appends = in.node.op_type() == "MultiHeadAttention" && value_rank == 3 && !in.node.input(8);
+  if (!appends || !in.node.input(6)) return;
+  for (const size_t output : {1, 2})
+    in.set(Shape{in.dim(0, 0), in.dim(6, 1), in.dim(6, 2) + in.dim(1, 1), in.dim(6, 3)}, {}, output);
 }
 
 // Without a key, the query holds all three.

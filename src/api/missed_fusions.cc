@@ -1,0 +1,92 @@
+#include "api/missed_fusions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+
+#include "api/pipeline.h"
+#include "onnx/reader.h"
+#include "onnxtrim/error.h"
+#include "onnxtrim/extensions.h"
+#include "target/choice.h"
+
+namespace onnxtrim {
+namespace {
+
+// By their first opsets.
+constexpr std::array kFusedOps = {
+    Op::HardSwish,        Op::LayerNormalization, Op::Mish,      Op::Gelu, Op::GroupNormalization,
+    Op::RMSNormalization, Op::RotaryEmbedding,    Op::Attention, Op::Swish};
+
+int64_t count_of(Op op, const Model& model) {
+  return std::ranges::count_if(nodes_within(model.graph), [&](Node node) { return node.is(op); });
+}
+
+// There is none if the model cannot be brought to these options.
+std::optional<Model> result_with(Options options, const ModelInput& input) {
+  Extensions extensions = options.extensions != nullptr ? *options.extensions : Extensions();
+  extensions.rewriter = {};
+  options.extensions = &extensions;
+  options.profiler = nullptr;
+  options.verify_edits = false;
+  try {
+    Model model = read_model(input, options.should_cancel).model;
+    run_pipeline(model, input, options, chosen_target(options));
+    return model;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::InvalidOption) throw;
+    return std::nullopt;
+  }
+}
+
+void add_those_of_later_opsets(const Model& result, const ModelInput& input, const Options& options,
+                               std::vector<Obstacle>& obstacles) {
+  Options later = options;
+  later.target_opset.reset();
+  const int newest = first_opset(kFusedOps.back());
+  later.target_opset = std::min(newest, chosen_target(later).max_opset.value_or(newest));
+  const int opset = result.graph->opset;
+  const std::optional<Model> fused = opset < *later.target_opset ? result_with(later, input) : std::nullopt;
+  if (!fused) return;
+  for (const Op op : kFusedOps) {
+    const int64_t count = first_opset(op) > opset ? count_of(op, *fused) : 0;
+    if (count == 0) continue;
+    const std::string needed = std::to_string(first_opset(op));
+    obstacles.push_back(
+        {count,
+         fmt::format("{} is written out in {} place{}, since opset {} lacks it. {} fuses it.", name_of(op), count,
+                     count == 1 ? "" : "s", opset, options.spell("--target-opset " + needed)),
+         {"--target-opset", needed}});
+    if (options.target_opset) obstacles.back().drop = {"--target-opset"};
+  }
+}
+
+void add_attention_for_runtime(const Model& result, const ModelInput& input, const Options& options,
+                               std::vector<Obstacle>& obstacles) {
+  const int64_t softmaxes = count_of(Op::Softmax, result);
+  if (softmaxes == 0 || has_target(options)) return;
+  Options targeted = options;
+  targeted.converter = "onnxruntime";
+  const std::optional<Model> fused = result_with(targeted, input);
+  const int64_t count = fused ? softmaxes - count_of(Op::Softmax, *fused) : 0;
+  if (count < 1) return;
+  obstacles.push_back({count,
+                       fmt::format("Attention is written out in {} place{}. {} fuses it, for that runtime.", count,
+                                   count == 1 ? "" : "s", options.spell("--for onnxruntime")),
+                       {"--for", targeted.converter}});
+}
+
+}  // namespace
+
+std::vector<Obstacle> find_missed_fusions(const Model& result, const ModelInput& input, const Options& options) {
+  std::vector<Obstacle> obstacles;
+  if (!options.fused_ops) return obstacles;
+  add_those_of_later_opsets(result, input, options, obstacles);
+  add_attention_for_runtime(result, input, options, obstacles);
+  return obstacles;
+}
+
+}  // namespace onnxtrim

@@ -1,0 +1,154 @@
+"""`--for onnxruntime`: the opset that it rises to, what it assumes, and the hints that lead to it."""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import onnxtrim
+from tests.harness.runtime import Session
+from tests.harness.text_models import operators, text_model
+
+# Four heads of queries share two of keys. The mask hides padding and the future with the lowest float.
+DECODER = """
+g (float[B, S, 16] x, float[B, 2, P, 4] past_k, float[B, 2, P, 4] past_v, bool[B, 1, S, T] visible)
+    => (float[B, S, 16] y, float[B, 2, T, 4] k, float[B, 2, T, 4] v)
+    <int64[4] heads = {0, 0, 4, 4}, int64[4] shared = {0, 0, 2, 4}, int64[2] halves = {8, 8}, int64[1] two = {2},
+     int64[5] copies = {1, 1, 2, 1, 1}, int64[4] repeated = {0, 4, -1, 4}, int64[3] merged = {0, 0, 16},
+     float half = {0.5}, float zero = {0}, float lowest = {-3.4028235e38}> {
+  q1 = Reshape (x, heads)
+  q = Transpose <perm = [0, 2, 1, 3]> (q1)
+  k1, v1 = Split <axis = 2> (x, halves)
+  k2 = Reshape (k1, shared)
+  k3 = Transpose <perm = [0, 2, 1, 3]> (k2)
+  k = Concat <axis = 2> (past_k, k3)
+  k4 = Unsqueeze (k, two)
+  k5 = Expand (k4, copies)
+  k6 = Reshape (k5, repeated)
+  k7 = Transpose <perm = [0, 1, 3, 2]> (k6)
+  v2 = Reshape (v1, shared)
+  v3 = Transpose <perm = [0, 2, 1, 3]> (v2)
+  v = Concat <axis = 2> (past_v, v3)
+  v4 = Unsqueeze (v, two)
+  v5 = Expand (v4, copies)
+  v6 = Reshape (v5, repeated)
+  s1 = MatMul (q, k7)
+  s2 = Mul (s1, half)
+  mask = Where (visible, zero, lowest)
+  s3 = Add (s2, mask)
+  p = Softmax (s3)
+  o1 = MatMul (p, v6)
+  o2 = Transpose <perm = [0, 2, 1, 3]> (o1)
+  y = Reshape (o2, merged)
+}"""
+GELU = """g (float[N] x) => (float[N] y) <float root = {1.4142135}, float one = {1}, float half = {0.5}> {
+  a = Div (x, root)  b = Erf (a)  c = Add (b, one)  d = Mul (x, c)  y = Mul (d, half)
+}"""
+
+
+def decoder(text=DECODER):
+    return text_model(text, '"" : 17')
+
+
+def opset_of(model):
+    return next(entry.version for entry in model.opset_import if not entry.domain)
+
+
+def left_padded(batch, new, past):
+    generator = np.random.default_rng(0)
+    columns, rows = np.arange(past + new), np.arange(past, past + new)[:, None]
+    padding = 2 * np.arange(batch).reshape(-1, 1, 1, 1)
+    shapes = {"x": (batch, new, 16), "past_k": (batch, 2, past, 4), "past_v": (batch, 2, past, 4)}
+    feeds = {name: generator.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    return feeds | {"visible": (columns <= rows) & (columns >= padding)}
+
+
+@pytest.mark.parametrize(
+    ("options", "opset", "operator"),
+    [
+        ({"converter": "onnxruntime"}, 23, "Attention"),
+        ({"converter": "onnxruntime", "target_opset_version": 17}, 17, "MultiHeadAttention"),
+        ({"converter": "tensorrt"}, 23, "Attention"),
+    ],
+)
+def test_a_decoder_is_fused_and_keeps_its_outputs(options, opset, operator):
+    result, report = onnxtrim.simplify_with_report(decoder(), verify_edits=True, **options)
+    onnx.checker.check_model(result)
+    assert opset_of(result) == opset
+    assert operator in operators(result.graph)
+    assert not report.target.remaining
+    assert any("not empty" in note for note in report.notes)
+    original, fused = Session(decoder()), Session(result, optimised=True)
+    for sizes in [(1, 1, 0), (3, 5, 0), (2, 1, 6), (3, 2, 3)]:
+        for expected, actual in zip(original.run(left_padded(*sizes)), fused.run(left_padded(*sizes)), strict=True):
+            np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+def test_only_the_assumption_lets_a_dynamic_batch_be_fused():
+    def fuses(**keys):
+        target = json.dumps({"version": 1, "preferred_opset": 23, "add_rules": ["fuse_attention"], **keys})
+        return "Attention" in operators(onnxtrim.simplify(decoder(), converter=target)[0].graph)
+
+    assert fuses(assume_nonempty=True)
+    assert not fuses()
+
+
+@pytest.mark.parametrize("choice", ["Compress <axis = 0> (all, keep)", "Slice (all, one, end)"])
+def test_a_batch_that_may_be_empty_for_full_inputs_is_not_fused(choice):
+    text = f"""g (float[B, 2, 3, 4] all, bool[B] keep) => (float[?, 2, 3, 4] y) <int64[1] one = {{1}}, int64[1] end = {{99}}> {{
+      x = {choice}  t = Transpose <perm = [0, 1, 3, 2]> (x)  s = MatMul (x, t)  p = Softmax (s)  y = MatMul (p, x)
+    }}"""
+    assert "Softmax" in operators(onnxtrim.simplify(decoder(text), converter="onnxruntime")[0].graph)
+
+
+def test_the_opset_stays_if_a_rise_brings_no_new_operator():
+    result, report = onnxtrim.simplify_with_report(decoder(GELU), converter="onnxruntime")
+    assert opset_of(result) == 17
+    assert not report.notes
+
+
+def test_the_opset_stays_if_a_rise_would_cost_a_kernel():
+    pool = "c = GlobalLpPool (past_k)  z = RandomUniformLike (c)  u = Multinomial (w)  r = RoiAlign (past_v, w, i)"
+    text = DECODER.replace("visible)\n", "visible, float[1, 4] w, int64[1] i)\n").replace("q1 =", f"{pool}  q1 =")
+    text = text.replace("=> (", "=> (float[B, 2, 1, 1] z, int32[1, 1] u, float[1, 2, 1, 1] r, ")
+    result, report = onnxtrim.simplify_with_report(decoder(text), converter="onnxruntime")
+    assert opset_of(result) == 17
+    assert "MultiHeadAttention" in operators(result.graph)
+    assert any("keeps its opset" in note for note in report.notes)
+    Session(result)
+
+
+def test_the_runtime_makes_no_skip_layer_normalization(tmp_path):
+    model = decoder("""g (float[2, 5, 3] x, float[2, 5, 3] r) => (float[2, 5, 3] y) <float[3] g = {1, 2, 3}> {
+      s = Add (x, r)  y = LayerNormalization (s, g, g)
+    }""")
+
+    def as_run(model):
+        options = onnxruntime.SessionOptions()
+        options.optimized_model_filepath = str(tmp_path / "run.onnx")
+        onnxruntime.InferenceSession(model.SerializeToString(), options)
+        return operators(onnx.load(tmp_path / "run.onnx").graph)
+
+    assert as_run(model) == ["SkipLayerNormalization"]
+    assert as_run(onnxtrim.simplify(model, converter="onnxruntime")[0]) == ["Sum", "LayerNormalization"]
+
+
+def hints(text, **options):
+    report = onnxtrim.simplify_with_report(decoder(text), explain=True, **options)[1]
+    return [obstacle.text for obstacle in report.obstacles if "is written out" in obstacle.text]
+
+
+def test_explain_names_the_opset_that_a_fusion_needs():
+    assert hints(GELU) == ["Gelu is written out in 1 place, since opset 17 lacks it. target_opset_version=20 fuses it."]
+    assert not hints(GELU, target_opset_version=20)
+    assert not hints(GELU, fused_ops=False)
+    assert not hints(GELU, converter="rknn")
+
+
+def test_explain_names_the_target_that_fuses_attention():
+    assert hints(DECODER) == [
+        'Attention is written out in 1 place. converter="onnxruntime" fuses it, for that runtime.'
+    ]
+    assert not hints(DECODER, converter="onnxruntime")
