@@ -97,7 +97,8 @@ def test_only_the_assumption_lets_a_dynamic_batch_be_fused():
 
 @pytest.mark.parametrize("choice", ["Compress <axis = 0> (all, keep)", "Slice (all, one, end)"])
 def test_a_batch_that_may_be_empty_for_full_inputs_is_not_fused(choice):
-    text = f"""g (float[B, 2, 3, 4] all, bool[B] keep) => (float[?, 2, 3, 4] y) <int64[1] one = {{1}}, int64[1] end = {{99}}> {{
+    text = f"""g (float[B, 2, 3, 4] all, bool[B] keep) => (float[?, 2, 3, 4] y)
+        <int64[1] one = {{1}}, int64[1] end = {{99}}> {{
       x = {choice}  t = Transpose <perm = [0, 1, 3, 2]> (x)  s = MatMul (x, t)  p = Softmax (s)  y = MatMul (p, x)
     }}"""
     assert "Softmax" in operators(onnxtrim.simplify(decoder(text), converter="onnxruntime")[0].graph)
@@ -106,7 +107,7 @@ def test_a_batch_that_may_be_empty_for_full_inputs_is_not_fused(choice):
 def test_the_opset_stays_if_a_rise_brings_no_new_operator():
     result, report = onnxtrim.simplify_with_report(decoder(GELU), converter="onnxruntime")
     assert opset_of(result) == 17
-    assert not report.notes
+    assert not any("opset" in note for note in report.notes)
 
 
 def test_the_opset_stays_if_a_rise_would_cost_a_kernel():
@@ -137,7 +138,7 @@ def test_the_runtime_makes_no_skip_layer_normalization(tmp_path):
 
 def hints(text, **options):
     report = onnxtrim.simplify_with_report(decoder(text), explain=True, **options)[1]
-    return [obstacle.text for obstacle in report.obstacles if "is written out" in obstacle.text]
+    return [str(obstacle) for obstacle in report.obstacles if "is written out" in str(obstacle)]
 
 
 def test_explain_names_the_opset_that_a_fusion_needs():

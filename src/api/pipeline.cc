@@ -31,13 +31,6 @@
 namespace onnxtrim {
 namespace {
 
-constexpr std::string_view kNonemptyNote =
-    "Fused attention assumes that the batch and the sequences are not empty. A cache may be.";
-
-bool fuses_attention(const std::pair<const std::string_view, int64_t>& fired) {
-  return fired.first.starts_with("fuse_") && fired.first.ends_with("attention");
-}
-
 // A run has given up on inlining or converting for a target, and has left the model half changed.
 struct Setback : Error {
   Setback(const Error& error, int reached) : Error(error), opset(reached) {}
@@ -82,8 +75,8 @@ class Pipeline {
 
     std::ranges::move(driver_->notes(), std::back_inserter(log_.notes));
     if (opset) std::ranges::move(note_missing_kernels(model_), std::back_inserter(log_.notes));
-    if (target_.assumes_nonempty && std::ranges::any_of(fired_, fuses_attention))
-      log_.notes.emplace_back(kNonemptyNote);
+    if (target_.assumes_nonempty)
+      log_.notes.emplace_back("The target assumes that the batch and the sequences are not empty. A cache may be.");
     report();
     if (turns.gave_up()) log_.notes.emplace_back("The custom rewriter never settled and was stopped.");
     log_.rules_fired.assign(fired_.begin(), fired_.end());
