@@ -34,6 +34,7 @@ std::span<const Rule> loop_rules();
 std::span<const Rule> move_lowerings();
 std::span<const Rule> mask_lowerings();
 std::span<const Rule> moving_views_rules();
+std::span<const Rule> multi_head_attention_rules();
 std::span<const Rule> narrowing_lowerings();
 std::span<const Rule> no_op_rules();
 std::span<const Rule> non_zero_rules();
