@@ -91,7 +91,9 @@ class IdleOptions {
   void look_at_model() {
     if (options_.inline_functions && model_.functions.empty()) note("--inline-functions", "the model has no functions");
     const auto target = options_.target_opset == kLatestOpset ? kNewestOpset : options_.target_opset.value_or(-1);
-    if (target == model_.graph->opset) note("--target-opset", fmt::format("the model has opset {} already", target));
+    const bool overrules_target = !options_.converter.empty();
+    if (target == model_.graph->opset && !overrules_target)
+      note("--target-opset", fmt::format("the model has opset {} already", target));
     const auto has_initializers = [](Graph graph) { return !graph->initializers.empty(); };
     const bool lists_none = fed_.size() == model_.graph->inputs.size();
     if (!options_.initializers_as_constants && lists_none &&

@@ -1,5 +1,5 @@
 // Shape rules for the operators that ONNX Runtime's quantizers, optimisers and model builder write.
-// We never fold or change them, and only src/rules/runtime emits some.
+// We never fold or change them, and emit some only for that runtime as a target.
 #include <array>
 
 #include "ops/contents.h"

@@ -9,6 +9,7 @@
 #include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "rules/families.h"
+#include "rules/fusion/attention_operands.h"
 
 namespace onnxtrim {
 namespace {
@@ -67,12 +68,11 @@ Value emit_cache(Rewriter& rw, Value table, Value x) {
   return provably_equal(cache.dim(0), x.dim(0)) ? cache : rw.emit(Op::Expand, {cache, emit_dims(rw, {x.dim(0), 1, 1})});
 }
 
+using EmitRotation = Value (*)(Rewriter& rw, Value x, Value cosines, Value sines);
+
 // Needs: x is [batch, heads, positions, size]; each table serves all heads and has two equal halves.
-RULE(fuse_rotary_embedding, "x * cos + rotate_half(x) * sin -> RotaryEmbedding", .roots = {Op::Add},
-     .flags = kRounds | kFusesOp | kAggressive, .onnxsim_names = "fuse_rope");
-Outcome fuse_rotary_embedding(Rewriter& rw, Node sum) {
-  if (rw.opset() < first_opset(Op::RotaryEmbedding) || !suits_float_attributes(sum.output().element_type()))
-    return kNoMatch;
+Outcome fuse_rotation(Rewriter& rw, Node sum, EmitRotation emit) {
+  if (!suits_float_attributes(sum.output().element_type())) return kNoMatch;
   for (size_t term = 0; term < 2; ++term) {
     const Node turned = sum.input(term).single_use_producer(Op::Mul);
     const Node straight = sum.input(1 - term).single_use_producer(Op::Mul);
@@ -82,13 +82,46 @@ Outcome fuse_rotary_embedding(Rewriter& rw, Node sum) {
     const Value cosines = emit_cache(rw, straight.input(straight.input(0) == x ? 1 : 0), x);
     const Value sines = emit_cache(rw, turned.input(1 - slot), x);
     if (!cosines || !sines) return rw.decline("a table varies by head, or its halves may differ");
-    return rw.replace(sum, rw.emit(Op::RotaryEmbedding, {x, cosines, sines}));
+    return rw.replace(sum, emit(rw, x, cosines, sines));
   }
   return kNoMatch;
 }
 
+RULE(fuse_rotary_embedding, "x * cos + rotate_half(x) * sin -> RotaryEmbedding", .roots = {Op::Add},
+     .flags = kRounds | kFusesOp | kAggressive, .onnxsim_names = "fuse_rope");
+Outcome fuse_rotary_embedding(Rewriter& rw, Node sum) {
+  if (rw.opset() < first_opset(Op::RotaryEmbedding)) return kNoMatch;
+  return fuse_rotation(rw, sum, [](Rewriter& rewriter, Value x, Value cosines, Value sines) {
+    return rewriter.emit(Op::RotaryEmbedding, {x, cosines, sines});
+  });
+}
+
+// ONNX Runtime's operator looks its angles up in a table, which here has a row for each position of each sample.
+Value emit_runtime_rotation(Rewriter& rw, Value x, Value cosines, Value sines) {
+  const Dim batch = x.dim(0), positions = x.dim(2);
+  if (!rw.is_nonempty(batch) || !rw.is_nonempty(positions)) return {};
+  const Value count = emit_scalar_dim(rw, batch * positions);
+  const Value rows = count ? rw.emit(Op::Range, {rw.scalar(count, 0), count, rw.scalar(count, 1)}) : Value();
+  if (!rows) return {};
+  const auto flat = [&](Value table) { return rw.emit(Op::Flatten, {table}, {{"axis", int64_t{2}}}); };
+  const bool merges = has_merged_heads(x);
+  const Values inputs = {merges ? emit_merged_heads(rw, x) : x, emit_reshape(rw, rows, {batch, positions}),
+                         flat(cosines), flat(sines)};
+  const Value result = rw.emit_custom("com.microsoft", "RotaryEmbedding", inputs, {})[0];
+  return merges ? emit_split_heads(rw, result, *x.shape()) : result;
+}
+
+// Needs: also a batch and positions that are not empty.
+RULE(fuse_runtime_rotary_embedding, "the same, below opset 23 -> com.microsoft.RotaryEmbedding", .roots = {Op::Add},
+     .flags = kRounds | kFusesOp | kByName);
+Outcome fuse_runtime_rotary_embedding(Rewriter& rw, Node sum) {
+  return rw.opset() < first_opset(Op::RotaryEmbedding) ? fuse_rotation(rw, sum, emit_runtime_rotation) : kNoMatch;
+}
+
 }  // namespace
 
-std::span<const Rule> rotary_rules() { return kRuleTable<fuse_rotary_embedding_rule>; }
+std::span<const Rule> rotary_rules() {
+  return kRuleTable<fuse_rotary_embedding_rule, fuse_runtime_rotary_embedding_rule>;
+}
 
 }  // namespace onnxtrim
