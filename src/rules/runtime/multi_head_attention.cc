@@ -6,6 +6,7 @@
 #include "rewrite/emit.h"
 #include "rules/families.h"
 #include "rules/fusion/attention_operands.h"
+#include "tensor/element_type.h"
 
 namespace onnxtrim {
 namespace {
@@ -40,13 +41,14 @@ Outcome fuse_multi_head_attention(Rewriter& rw, Node product) {
   Value shown_rows;
   if (mask && block->zeroes_hidden_rows && !range_of_scores(mask).is_finite()) {
     if (mask.dim(1) != 1) return rw.decline("a row may be hidden from some heads only");
-    shown_rows = rw.emit(Op::Greater, {emit_reduce(rw, Op::ReduceMax, mask, {3}, true), rw.scalar(mask, -kInfinity)});
+    const Value lowest = rw.scalar(mask, -float_format(mask.element_type()).largest);
+    shown_rows = rw.emit(Op::Greater, {emit_reduce(rw, Op::ReduceMax, mask, {3}, true), lowest});
     mask = rw.emit(Op::Where, {shown_rows, mask, rw.scalar(mask, 0)});
   }
 
   Values inputs = {emit_merged_heads(rw, emit_stacked_heads(rw, query, group)), key, value, {}, {}, mask};
-  // Keys and values that were never merged, such as a cache, can stay as they are.
-  if (has_merged_heads(key) || has_merged_heads(value)) {
+  // Keys and values that were never merged, such as a cache, can stay as they are if they have one size.
+  if (has_merged_heads(key) || has_merged_heads(value) || !provably_equal(key.dim(3), value.dim(3))) {
     for (const size_t slot : {1, 2}) inputs[slot] = emit_merged_heads(rw, inputs[slot]);
   }
   const Attributes attributes = {{"num_heads", heads}, {"scale", static_cast<float>(block->scale)}};
@@ -68,7 +70,7 @@ Node attention_over(Value key) {
   return {};
 }
 
-// Needs: at least one new position, one size for keys and values, and no operand besides the mask.
+// Needs: at least one new position, and no operand besides the mask.
 RULE(absorb_multi_head_cache, "MultiHeadAttention over Concat(past, new) -> the operator with past and present",
      .roots = {Op::Concat}, .flags = kByName);
 Outcome absorb_multi_head_cache(Rewriter& rw, Node concat) {
@@ -79,8 +81,6 @@ Outcome absorb_multi_head_cache(Rewriter& rw, Node concat) {
   const bool has_other_inputs = attention.input(3) || attention.input(4) || attention.inputs().size() > kBiasSlot + 1;
   if (has_other_inputs || attention.outputs().size() > 1 || attention.int_attribute("unidirectional", 0) != 0)
     return rw.decline("a cache would change what its other operands mean");
-  if (!provably_equal(cache->past_key.dim(3), cache->past_value.dim(3)))
-    return rw.decline("keys and values may differ in size");
   if (!rw.is_nonempty(cache->new_key.dim(2))) return rw.decline("there may be no new keys");
   const Value mask = attention.input(kBiasSlot);
   if (mask == cache->present_key || mask == cache->present_value)
