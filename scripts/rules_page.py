@@ -19,6 +19,7 @@ SUBJECTS = {
     "weights": "Weights",
     "layers": "Other layers",
     "control": "Control flow",
+    "runtime": "ONNX Runtime",
     "lowering": "Lowerings",
 }
 INTRODUCTION = """\

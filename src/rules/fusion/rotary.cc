@@ -112,8 +112,8 @@ Value emit_runtime_rotation(Rewriter& rw, Value x, Value cosines, Value sines) {
 }
 
 // Needs: also a batch and positions that are not empty.
-RULE(fuse_runtime_rotary_embedding, "the same, below opset 23 -> com.microsoft.RotaryEmbedding", .roots = {Op::Add},
-     .flags = kRounds | kFusesOp | kByName);
+RULE(fuse_runtime_rotary_embedding, "x * cos + rotate_half(x) * sin, below opset 23 -> com.microsoft.RotaryEmbedding",
+     .roots = {Op::Add}, .flags = kRounds | kFusesOp | kByName);
 Outcome fuse_runtime_rotary_embedding(Rewriter& rw, Node sum) {
   return rw.opset() < first_opset(Op::RotaryEmbedding) ? fuse_rotation(rw, sum, emit_runtime_rotation) : kNoMatch;
 }
