@@ -19,6 +19,9 @@ macro(pin name version licence repository tag sha256)
   set(pinned_${name}_sha256 ${sha256})
 endmacro()
 
+# The hash is that of dist/dagre.min.js, which the package on npm and the repository both have.
+pin(dagre 3.1.1 MIT dagrejs/dagre v3.1.1
+  3152d214941a5df3a3d4c079dfa338c3cd7a6c0d4c1b4c3a2fdb6bba6f6facf9)
 pin(dlpack 0.6 Apache-2.0 dmlc/dlpack v0.6
   ce7715108623c011aa1e01afb32e218ddbdf66492494d7e718a78ac41010b77a)
 pin(fmt 9.1.0 MIT fmtlib/fmt 9.1.0

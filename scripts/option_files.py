@@ -123,7 +123,7 @@ PYTHON_HEAD = f'''"""The functions that take options."""
 # {NOTICE}
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import onnx
 
@@ -184,10 +184,14 @@ def python_functions(options: list[Option]) -> str:
         "Report",
         "Writes the result as the command does, and loads no weight that stays as it is. The options are simplify()'s.",
     )
+    looking = parameters("info", [])
+    summary = "What `onnxtrim info --json` prints: a model's inputs, outputs, operators and costs.\n\n    Args:"
+    text += python_function("info", [MODEL], [*looking.values()], "dict[str, Any]", summary)
+    del looking["tensors"]
     text += python_function(
         "predict_refusals",
         [MODEL],
-        [*parameters("info", []).values()],
+        [*looking.values()],
         "TargetReport",
         "Tells what a target will refuse, what a run would lower, and what would remain. The options are simplify()'s.",
     )

@@ -3,6 +3,7 @@
 
 #include "boundary.h"
 #include "executor.h"
+#include "job/pages.h"
 #include "job/running.h"
 #include "onnxtrim/rules.h"
 #include "onnxtrim/simplify.h"
@@ -17,6 +18,12 @@ Job job_of(const onnxtrim_options& options) {
   if (!job.runtime.custom_lib.empty()) warn_of_idle(job, *find_option("--custom-lib"), "the runtime is yours");
   if (job.profile.runtime_prefix) warn_of_idle(job, *find_option("--ort-profile"), "the runtime is yours");
   return job;
+}
+
+bool is_json(onnxtrim_format format) {
+  if (format != ONNXTRIM_TEXT && format != ONNXTRIM_JSON)
+    fail(ErrorKind::InvalidOption, "this call has no format {}", static_cast<int>(format));
+  return format == ONNXTRIM_JSON;
 }
 
 // The caller's side of one call.
@@ -36,11 +43,20 @@ class Caller final : public Host {
     return function != nullptr && function(user_data) != 0;
   }
 
-  // Each of these two is called at most once.
+  // Each of these three is called at most once.
   const Options& options_for_looking() { return prepare(job_, *this); }
 
+  std::string info(const ModelInput& input, onnxtrim_format format) {
+    job_.presentation.draws = format == ONNXTRIM_HTML;
+    const ModelInfo found = run_info(job_, input, *this);
+    if (format == ONNXTRIM_HTML) return to_html(found, invocation_of(job_, input));
+    return is_json(format) ? to_json(found) : format_info(found);
+  }
+
   void simplify(const ModelInput& input, const ResultTarget& target, onnxtrim_report* report) {
+    if (!job_.presentation.tensor_patterns.empty()) warn_of_idle(job_, *find_option("--tensors"), "it is for info");
     job_.presentation.quiet |= report == nullptr;
+    job_.presentation.draws = job_.presentation.diff && report != nullptr;
     job_.extensions = {.rules = options_.rules, .rewriter = rewriter()};
     if (const auto progress = options_.progress; progress.function != nullptr)
       job_.on_stage = [=](std::string_view stage) {
@@ -73,12 +89,6 @@ onnxtrim_status deliver(onnxtrim_buffer** into, std::string_view name, onnxtrim_
     *required(into, name) = nullptr;
     *into = new onnxtrim_buffer{make()};
   });
-}
-
-bool is_json(onnxtrim_format format) {
-  if (format != ONNXTRIM_TEXT && format != ONNXTRIM_JSON)
-    fail(ErrorKind::InvalidOption, "this call has no format {}", static_cast<int>(format));
-  return format == ONNXTRIM_JSON;
 }
 
 }  // namespace
@@ -139,11 +149,7 @@ onnxtrim_status onnxtrim_report_format(const onnxtrim_report* report, onnxtrim_f
 
 onnxtrim_status onnxtrim_info(const onnxtrim_model* model, const onnxtrim_options* options, onnxtrim_format format,
                               onnxtrim_buffer** text, onnxtrim_buffer** error) {
-  return deliver(text, "text", error, [&] {
-    Caller caller(options);
-    const ModelInfo info = inspect_model(input_of(model, "model"), caller.options_for_looking());
-    return is_json(format) ? to_json(info) : format_info(info);
-  });
+  return deliver(text, "text", error, [&] { return Caller(options).info(input_of(model, "model"), format); });
 }
 
 onnxtrim_status onnxtrim_diff(const onnxtrim_model* before, const onnxtrim_model* after,

@@ -16,7 +16,8 @@ const Option& option_of_a_run(std::string_view flag, Front front) {
     fail(ErrorKind::InvalidOption, "'{}' is not one flag, such as --aggressive", flag);
   Words names;
   for (const Option* option : all_options()) {
-    if (option->kind == OptionKind::Answer || (option->uses & kInSimplify) == 0 || option->usage.empty()) continue;
+    const bool is_taken = (option->uses & (kInSimplify | kInInfo)) != 0;
+    if (option->kind == OptionKind::Answer || !is_taken || option->usage.empty()) continue;
     if (option->flag() == flag) return *option;
     names.push_back(name_in(front, option->flag()));
   }

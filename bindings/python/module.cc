@@ -102,7 +102,9 @@ auto with_options(const nb::dict& arguments, const Call& call) {
 
 std::string inspect(nb::handle model, const nb::dict& arguments) {
   const ModelInput input = read_input(model, {});
-  return with_options(arguments, [&](const Options& options) { return to_json(inspect_model(input, options)); });
+  PythonHost host;
+  Job job = job_from(arguments);
+  return without_gil(host, [&] { return to_json(run_info(std::move(job), input, host)); });
 }
 
 // As text with a limit, else as JSON.

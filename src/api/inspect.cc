@@ -1,5 +1,6 @@
 #include "onnxtrim/inspect.h"
 
+#include "api/drawing.h"
 #include "api/pipeline.h"
 #include "api/reporter.h"
 #include "edit/functions.h"
@@ -8,6 +9,7 @@
 #include "inspect/diff.h"
 #include "inspect/info.h"
 #include "inspect/operator_counts.h"
+#include "inspect/tensor_search.h"
 #include "onnx/reader.h"
 #include "onnx/writer.h"
 #include "onnxtrim/error.h"
@@ -29,7 +31,7 @@ std::optional<TargetReport> predict(const ModelInput& input, const Options& opti
 
 }  // namespace
 
-ModelInfo inspect_model(const ModelInput& input, const Options& options, const InfoOptions& /*wanted*/) {
+ModelInfo inspect_model(const ModelInput& input, const Options& options, const InfoOptions& wanted) {
   LoadedModel loaded = read_model(input, options.should_cancel);
   auto operators = count_operators(loaded.model);
   // What a call costs shows only once its body has the caller's shapes. Calls that cannot be inlined are omitted.
@@ -44,6 +46,10 @@ ModelInfo inspect_model(const ModelInput& input, const Options& options, const I
   info.summary.operators = std::move(operators);
   info.summary.size = loaded.size;
   info.target = predict(input, options);
+  if (!wanted.drawing && wanted.tensor_patterns.empty()) return info;
+  // Calls stay, so that each name is one that a cut takes.
+  info.drawing = draw_input(input, options, DrawnState::Edited, info.summary.metrics.example_sizes);
+  if (!wanted.tensor_patterns.empty()) info.tensors = find_tensors(*info.drawing, wanted.tensor_patterns);
   return info;
 }
 

@@ -1,10 +1,12 @@
 #include "api/reporter.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "api/idle_options.h"
 #include "base/printable.h"
 #include "inspect/annotate.h"
+#include "inspect/drawing.h"
 #include "inspect/explain.h"
 #include "inspect/meter.h"
 #include "inspect/operator_counts.h"
@@ -63,6 +65,8 @@ void Reporter::on_writable(const std::map<std::string_view, int64_t>& fired) {
   if (wanted_.metrics) report_.after.metrics = Meter(model_, report_.before.metrics.example_sizes).measure();
   if (wanted_.explain) report_.obstacles = find_obstacles(model_, refusals_, options_);
   if (wanted_.diff) report_.diff = compare(original_, take_snapshot(model_), options_.should_cancel);
+  if (wanted_.drawing)
+    report_.drawn_after = std::make_shared<Drawing>(draw(model_, target_, report_.before.metrics.example_sizes));
   if (wanted_.annotate) annotate(model_, {});
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/check.h"
+#include "api/drawing.h"
 #include "api/missed_fusions.h"
 #include "api/parts.h"
 #include "api/pipeline.h"
@@ -42,6 +43,8 @@ Report rewrite(LoadedModel& loaded, const ModelInput& input, const Options& opti
   if (report.target) require_demands_met(*report.target);
   if (report.obstacles)
     std::ranges::move(find_missed_fusions(loaded.model, input, options), std::back_inserter(*report.obstacles));
+  if (wanted.drawing)
+    report.drawn_before = draw_input(input, options, DrawnState::AsRead, report.before.metrics.example_sizes);
   report.rules_fired = std::move(log.rules_fired);
   for (const std::string& note : log.notes) report.notes.push_back(printable(note));
   return report;

@@ -106,17 +106,14 @@ class CommandLine {
     const fs::path first = request_.paths.front(), last = request_.paths.back();
     if (request_.action == Action::Simplify) return simplify(first, last);
     if (request_.action == Action::Check) return check(first, last);
-    Job job = request_.job;
     if (request_.action == Action::Info) {
-      const ModelInfo info = inspect_model(first, prepare(job, host_));
-      stop_if_cancelled_by_now(host_);
+      const ModelInfo info = run_info(request_.job, first, host_);
       say(shown().json ? to_json(info) : format_info(info));
       return info.target && !info.target->remaining.empty() ? kFailure : 0;
     }
-    const GraphDiff diff = diff_models(first, last, prepare(job, host_));
-    stop_if_cancelled_by_now(host_);
+    const GraphDiff diff = run_diff(request_.job, first, last, host_);
     say(shown().json ? to_json(diff) : format_diff(diff, shown().lists_all ? SIZE_MAX : kUsualDiffLimit));
-    return job.check.runs > 0 ? check(first, last) : 0;
+    return request_.job.check.runs > 0 ? check(first, last) : 0;
   }
 
   int check(const fs::path& original, const fs::path& other) {

@@ -15,8 +15,6 @@
 namespace onnxtrim {
 namespace {
 
-constexpr size_t kLongestAttribute = 60;
-
 std::vector<std::string> names_of(const std::vector<Value>& values) {
   std::vector<std::string> names;
   for (const Value value : values) names.push_back(value ? printable(value->name) : "");
@@ -97,20 +95,7 @@ bool same_value(const Attribute& a, const Attribute& b) {
 }
 
 std::string attribute_text(const Attribute* attribute) {
-  if (attribute == nullptr) return "none";
-  const auto text_of = []<class T>(const T& value) -> std::string {
-    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-      return fmt::format("{}", value);
-    } else if constexpr (std::is_same_v<T, Ints> || std::is_same_v<T, std::vector<float>> ||
-                         std::is_same_v<T, std::vector<std::string>>) {
-      return fmt::format("[{}]", fmt::join(value, ", "));
-    } else if constexpr (std::is_same_v<T, Tensor>) {
-      return format_type(value.type(), value.dims());
-    } else {
-      return "given";
-    }
-  };
-  return abridged(printable(std::visit(text_of, attribute->value)), kLongestAttribute);
+  return attribute != nullptr ? format_attribute(*attribute) : "none";
 }
 
 std::string change_text(std::string_view what, const std::string& before, const std::string& after) {

@@ -80,6 +80,14 @@ std::string tensor_section(std::string_view title, const std::vector<TensorInfo>
   return section(title, rows);
 }
 
+std::string inner_tensor_section(const std::vector<InnerTensor>& tensors) {
+  if (tensors.empty()) return "No computed tensor has such a name.\n";
+  std::vector<Row> rows;
+  for (const auto& [name, type, op_type, graph] : tensors)
+    rows.push_back({op_type, type, name, graph.empty() ? "" : "in " + graph});
+  return section("Tensors", rows).substr(1);
+}
+
 }  // namespace
 
 ModelInfo gather_info(Model& model, const Options& options) {
@@ -114,6 +122,7 @@ ModelInfo gather_info(Model& model, const Options& options) {
 }
 
 std::string format_info(const ModelInfo& info) {
+  if (info.tensors) return inner_tensor_section(*info.tensors) + (info.target ? format_prediction(*info.target) : "");
   std::string text = fmt::format("IR version {}", info.ir_version);
   for (const auto& [domain, version] : info.opsets) text += fmt::format(", opset {} {}", domain, version);
   text += '\n' + tensor_section("Inputs", info.inputs) + tensor_section("Outputs", info.outputs);

@@ -2,10 +2,6 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "base/printable.h"
-#include "inspect/diff.h"
-#include "inspect/page.h"
-#include "inspect/table.h"
 #include "onnxtrim/inspect.h"
 #include "onnxtrim/report.h"
 #include "onnxtrim/rules.h"
@@ -53,6 +49,10 @@ Json json_of(const DimInfo& dim) {
 
 Json json_of(const TensorInfo& tensor) {
   return {{"name", tensor.name}, {"type", tensor.type}, {"dims", tensor.dims ? list_of(*tensor.dims) : Json()}};
+}
+
+Json json_of(const InnerTensor& tensor) {
+  return {{"name", tensor.name}, {"type", tensor.type}, {"op_type", tensor.op_type}, {"graph", tensor.graph}};
 }
 
 Json json_of(const NodeCost& node) {
@@ -133,18 +133,6 @@ Json json_of(const RuleInfo& rule) {
           {"fuses_op", rule.fuses_op}};
 }
 
-Json json_of(const TableRow& row) {
-  return {{"label", row.label},
-          {"before", row.before},
-          {"after", row.after},
-          {"before_value", row.before_value},
-          {"after_value", row.after_value},
-          {"fell", row.fell}};
-}
-
-Json json_of(const DiffLine& line) { return Json::array({std::string(1, line.mark), line.text, line.detail}); }
-Json json_of(const DiffSection& section) { return {{"title", section.title}, {"lines", list_of(section.lines)}}; }
-
 template <class Item>
 Json list_of(const std::vector<Item>& items) {
   Json list = Json::array();
@@ -162,6 +150,7 @@ std::string to_json(const ModelInfo& info) {
   json.update(json_of(info.summary));
   json["costliest_nodes"] = list_of(info.costliest_nodes);
   json["largest_weights"] = list_of(info.largest_weights);
+  if (info.tensors) json["tensors"] = list_of(*info.tensors);
   if (info.target) json["target"] = json_of(*info.target);
   return json.dump(2) + '\n';
 }
@@ -180,23 +169,6 @@ std::string to_json(const Report& report) {
   if (report.target) json["target"] = json_of(*report.target);
   if (report.diff) json["diff"] = json_of(*report.diff);
   return json.dump(2) + '\n';
-}
-
-std::string to_html(const Report& report, std::string_view title) {
-  const Table table = table_of(report.before, report.after);
-  std::vector<std::string> notes = table.footnotes, obstacles;
-  notes.insert(notes.end(), report.notes.begin(), report.notes.end());
-  if (report.target && !report.target->remaining.empty()) notes.push_back(format_remaining(*report.target));
-  if (report.check) notes.push_back(format_check(*report.check));
-  if (report.obstacles) std::ranges::transform(*report.obstacles, std::back_inserter(obstacles), &Obstacle::text);
-  const Json data = {{"title", printable(title)},
-                     {"metrics", list_of(table.metrics)},
-                     {"operators", list_of(table.operators)},
-                     {"notes", notes},
-                     {"obstacles", obstacles},
-                     {"rules", Json::array_t(report.rules_fired.begin(), report.rules_fired.end())},
-                     {"diff", report.diff ? list_of(sections_of(*report.diff)) : Json::array()}};
-  return page_around(data.dump());
 }
 
 }  // namespace onnxtrim

@@ -3,9 +3,11 @@
 #include <string>
 #include <string_view>
 
+#include "onnxtrim/report.h"
+
 namespace onnxtrim {
 
-// The report's page around its data, which is JSON.
-std::string page_around(std::string_view data);
+// As to_html(), for two models of which neither need be the result of a run on the other.
+std::string comparison_to_html(const Report& report, std::string_view title);
 
 }  // namespace onnxtrim

@@ -72,6 +72,23 @@ std::string format_type(ElementType element, const Ints& dims) {
   return fmt::format("{}[{}]", name_of(element), fmt::join(dims, ", "));
 }
 
+std::string format_attribute(const Attribute& attribute) {
+  constexpr size_t kLongestAttribute = 60;
+  const auto text_of = []<class T>(const T& value) -> std::string {
+    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+      return fmt::format("{}", value);
+    } else if constexpr (std::is_same_v<T, Ints> || std::is_same_v<T, std::vector<float>> ||
+                         std::is_same_v<T, std::vector<std::string>>) {
+      return fmt::format("[{}]", fmt::join(value, ", "));
+    } else if constexpr (std::is_same_v<T, Tensor>) {
+      return format_type(value.type(), value.dims());
+    } else {
+      return "given";
+    }
+  };
+  return abridged(printable(std::visit(text_of, attribute.value)), kLongestAttribute);
+}
+
 std::string abridged(std::string text, size_t most) {
   constexpr std::string_view kEllipsis = "...";
   if (text.size() <= most) return text;

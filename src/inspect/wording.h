@@ -22,6 +22,8 @@ std::string format_sizes(const Sizes& sizes);
 // "float[batch, 3, ?]"
 std::string format_type(const Declaration& declared);
 std::string format_type(ElementType element, const Ints& dims);
+// "[3, 3]". It is short and printable.
+std::string format_attribute(const Attribute& attribute);
 // At most `most` bytes of UTF-8, ending in "..." if there were more.
 std::string abridged(std::string text, size_t most);
 

@@ -9,6 +9,7 @@
 #include "api/option_syntax.h"
 #include "base/fail.h"
 #include "base/parsing.h"
+#include "job/pages.h"
 
 namespace onnxtrim {
 namespace {
@@ -99,7 +100,7 @@ void add_settings(std::vector<Setting>& settings, const Option& option, std::spa
 }
 
 Job make_job(std::span<const Setting> settings, Front front) {
-  Job job{.front = front};
+  Job job{.front = front, .given_options = words_of(settings)};
   job.options.spell = job.check.spell = spelling_of(front);
   const auto is_given = [&](const Option* option) {
     return std::ranges::count(settings, option, &Setting::option) > 0;

@@ -10,7 +10,8 @@ ReportOptions report_options_for(const Presentation& shown) {
   return {.metrics = prints_metrics || has_page,
           .diff = shown.diff || has_page,
           .explain = shown.explain || has_page,
-          .annotate = shown.annotate};
+          .annotate = shown.annotate,
+          .drawing = has_page || shown.draws};
 }
 
 std::string format_report(const Report& report, const Presentation& shown, bool in_colour) {

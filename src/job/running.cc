@@ -11,6 +11,7 @@
 #include "ir/writable.h"
 #include "job/environment.h"
 #include "job/option.h"
+#include "job/pages.h"
 #include "job/side_outputs.h"
 #include "onnx/other_formats.h"
 #include "onnx/reader.h"
@@ -101,9 +102,8 @@ const Options& prepare(Job& job, Host& host) {
 }
 
 JobResult run_simplify(Job job, const ModelInput& input, const ResultTarget& target, Host& host) {
-  const auto* input_path = std::get_if<fs::path>(&input);
   const auto* output_path = std::get_if<fs::path>(&target);
-  JobResult result{.title = input_path != nullptr ? input_path->filename().string() : "model"};
+  JobResult result{.title = title_of(input)};
   apply_environment(job.options, job.gemm_backend);
   apply_environment(job.profile);
   require_safe_side_outputs(job, input, output_path != nullptr ? *output_path : fs::path());
@@ -126,16 +126,38 @@ JobResult run_simplify(Job job, const ModelInput& input, const ResultTarget& tar
   std::vector<std::string>& notes = result.report.notes;
   std::ranges::transform(job.warnings, std::inserter(notes, notes.begin()),
                          [](const OptionWarning& warning) { return warning.text + '.'; });
+  result.report.invocation = invocation_of(job, input, output_path != nullptr ? *output_path : fs::path());
   if (!job.presentation.page.empty()) write_text_file(job.presentation.page, to_html(result.report, result.title));
   result.profile = profiling.finish();
   return result;
 }
 
+ModelInfo run_info(Job job, const ModelInput& input, Host& host) {
+  const Presentation& shown = job.presentation;
+  require_safe_side_outputs(job, input, {});
+  ModelInfo info =
+      inspect_model(input, prepare(job, host), {shown.tensor_patterns, shown.draws || !shown.page.empty()});
+  stop_if_cancelled_by_now(host);
+  if (!shown.page.empty()) write_text_file(shown.page, to_html(info, invocation_of(job, input)));
+  return info;
+}
+
+GraphDiff run_diff(Job job, const ModelInput& a, const ModelInput& b, Host& host) {
+  for (const ModelInput* model : {&a, &b}) require_safe_side_outputs(job, *model, {});
+  GraphDiff diff = diff_models(a, b, prepare(job, host));
+  stop_if_cancelled_by_now(host);
+  // A check that follows writes the page, with its verdict.
+  if (!job.presentation.page.empty() && job.check.runs == 0) write_comparison_page(job, a, b, std::nullopt);
+  return diff;
+}
+
 CheckReport run_check(Job job, const ModelInput& original, const ModelInput& other, Host& host) {
+  for (const ModelInput* model : {&original, &other}) require_safe_side_outputs(job, *model, {});
   const Options& options = prepare(job, host);
   CheckReport report = check_models(original, other, job.check, options.executor, options.should_cancel);
   fail_if_only_other_is_too_new(original, other, options, report);
   stop_if_cancelled_by_now(host);
+  if (!job.presentation.page.empty()) write_comparison_page(job, original, other, report);
   return report;
 }
 

@@ -27,6 +27,9 @@ struct JobResult {
 // Also writes the page and the traces. It throws for a file that cannot be read or written before any work is done.
 // The job's warnings become the report's first notes.
 JobResult run_simplify(Job job, const ModelInput& input, const ResultTarget& target, Host& host);
+// These three write the page too.
+ModelInfo run_info(Job job, const ModelInput& input, Host& host);
+GraphDiff run_diff(Job job, const ModelInput& a, const ModelInput& b, Host& host);
 CheckReport run_check(Job job, const ModelInput& original, const ModelInput& other, Host& host);
 
 }  // namespace onnxtrim

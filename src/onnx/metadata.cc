@@ -24,6 +24,15 @@ void edit(String& rest, const MetadataEdits& edits) {
 
 }  // namespace
 
+std::optional<std::string> find_metadata(Node node, std::string_view key) {
+  proto::NodeProto message;
+  if (node->rest.empty() || !parse_message(node->rest, message)) return std::nullopt;
+  for (const proto::StringStringEntryProto& entry : message.metadata_props()) {
+    if (entry.key() == key) return entry.value();
+  }
+  return std::nullopt;
+}
+
 void edit_metadata(Node node, const MetadataEdits& edits) { edit<proto::NodeProto>(node->rest, edits); }
 void edit_metadata(Graph graph, const MetadataEdits& edits) { edit<proto::GraphProto>(graph->rest, edits); }
 

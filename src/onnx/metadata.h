@@ -2,13 +2,16 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "ir/model.h"
 
-// Setting `metadata_props` among the fields that the IR only carries.
+// Reading and setting `metadata_props` among the fields that the IR only carries.
 namespace onnxtrim {
+
+std::optional<std::string> find_metadata(Node node, std::string_view key);
 
 // Each replaces the entries with its key. One without a value only removes them.
 using MetadataEdits = std::vector<std::pair<std::string, std::optional<std::string>>>;

@@ -1,18 +1,16 @@
 """The HTML report, and names that try to be more than text."""
 
-import html
 import itertools
 import json
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
+import onnx.parser
 import pytest
 from onnx import helper
 
-from tests.files.command import refuse, succeed
+import onnxtrim
+from tests.files.command import refuse, run, succeed
 from tests.files.models import DOMAIN, model_of, save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -24,7 +22,6 @@ HOSTILE = [
     "\"'`\\ ${1} {} &amp; 日本語",
     "\x1b[2J\nsecond line\u202e",
 ]
-NODES = 10_000
 
 
 def hostile_model(length):
@@ -43,12 +40,17 @@ def test_names_cannot_steer_a_terminal_or_break_json():
         assert json.loads(succeed(*command, "--json"))
 
 
+def data_of(path):
+    page = Path(path).read_text(encoding="utf-8")
+    return json.loads(re.search(r'type="application/json">([^<]*)</script>', page)[1])
+
+
 def test_the_page_holds_its_data_as_json_alone():
     succeed(save(hostile_model(10)), "out.onnx", "--report", "report.html")
+    assert data_of("report.html")["drawings"][0]["nodes"][0][:2] == ["Identity", HOSTILE[0]]
     page = Path("report.html").read_text(encoding="utf-8")
-    data = json.loads(re.search(r'type="application/json">([^<]*)</script>', page)[1])
-    assert data["diff"][0]["lines"][0][:2] == ["-", f"Identity ({HOSTILE[0]})"]
-    assert "://" not in page
+    assert re.findall(r"\w+://[^\"]*", page) == ["http://www.w3.org/2000/svg"]
+    assert "Permission is hereby granted" in page
 
 
 @pytest.mark.parametrize(
@@ -57,6 +59,8 @@ def test_the_page_holds_its_data_as_json_alone():
         (["in.onnx", "out.onnx", "--report", "in.onnx"], 2, "ends in .html"),
         (["in.onnx", "out.html", "--report", "./out.html"], 1, "names a model"),
         (["in.onnx", "out.onnx", "--report", "missing/report.html"], 1, "missing"),
+        (["info", "in.onnx", "--report", "missing/report.html"], 1, "missing"),
+        (["diff", "in.onnx", "b.html", "--report", "b.html"], 1, "names a model"),
     ],
 )
 def test_a_bad_place_for_the_page_is_refused_first(arguments, status, cause):
@@ -64,53 +68,52 @@ def test_a_bad_place_for_the_page_is_refused_first(arguments, status, cause):
     assert cause in refuse(*arguments, status=status)
 
 
-# Appended to the page, it acts as a user and leaves what it saw in the document.
-USER = """<script>
-const texts = selector => [...document.querySelectorAll(selector)].map(element => element.textContent);
-const type = text => {
-  byId("search").value = text;
-  byId("search").dispatchEvent(new Event("input"));
-  return texts("#diff [data-mark]");
-};
-const seen = {first: texts("#diff [data-mark]"), operators: texts("#operators td:first-child"),
-              obstacles: texts("#obstacles li"), bar: document.querySelector("#operators .bar").offsetWidth};
-byId("more").click();
-seen.more = byId("matches").textContent;
-seen.found = type("IDENTITY (t9000)");
-byId("section").value = "Values removed";
-seen.values = type("onerror");
-seen.elements = document.querySelectorAll("img, script").length;
-seen.title = document.title;
-add(document.body, "output", JSON.stringify(seen));
-</script>"""
+CACHE = """<ir_version: 8, opset_import: ["" : 17]>
+    main (bool c, float[batch, past, 4] cache, float[batch, seq, 4] x) => (float[batch, total, 4] y) {
+      keys_joined = Concat<axis = 1>(cache, x)
+      keys_sizes = Shape(keys_joined)
+      y = If(c) <then_branch = yes () => (float[?, ?, 4] keys_inner) { keys_inner = Relu(keys_joined) },
+                 else_branch = no () => (float[?, ?, 4] other) { other = Neg(keys_joined) }>
+    }"""
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_the_page_in_a_browser(folder):
-    succeed(save(hostile_model(NODES)), "out.onnx", "--report", "report.html")
-    with open("report.html", "a", encoding="utf-8") as page:
-        page.write(USER)
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--dump-dom",
+def test_inner_tensors_are_listed_with_their_shapes():
+    save(onnx.parser.parse_model(CACHE))
+    assert [" ".join(line.split()) for line in succeed("info", "in.onnx", "--tensors", "k*_*ne").splitlines()] == [
+        "Tensors:",
+        "Concat float[batch, past + seq, 4] keys_joined",
+        "Relu float[batch, past + seq, 4] keys_inner in y.then_branch",
     ]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    command = ["chromium", *flags, f"--user-data-dir={folder / 'profile'}", (folder / "report.html").as_uri()]
-    document = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-    seen = json.loads(html.unescape(re.search(r"<output[^>]*>(.*)</output>", document)[1]))
+    assert "No computed tensor" in succeed("info", "in.onnx", "--tensors", "joined*keys")
+    found = onnxtrim.info("in.onnx", tensors=["sizes", "joined"], set_dims={"past": 3, "seq": 2})["tensors"]
+    assert [(tensor["name"], tensor["type"]) for tensor in found] == [
+        ("keys_joined", "float[batch, 5, 4]"),
+        ("keys_sizes", "int64[3]"),
+    ]
 
-    assert (seen["title"], seen["elements"]) == ("in.onnx - onnxtrim report", 3)
-    assert seen["first"][:4] == [f"- Identity ({name})" for name in HOSTILE[:4]]
-    assert seen["operators"] == ["Identity", HOSTILE[1]]
-    assert HOSTILE[1] in seen["obstacles"][0]
-    assert seen["bar"] > 100
-    assert seen["more"] == f"Showing 400 of {2 * NODES + 1}."
-    assert seen["found"] == ["- Identity (t9000)"]
-    assert seen["values"] == [f"- {HOSTILE[1]}"]
+
+def test_the_original_is_drawn_as_it_was_read():
+    model = onnx.parser.parse_model(CACHE)
+    onnxtrim.simplify(model, outputs=["keys_sizes"], set_dims={"seq": 2}, report="run.html")
+    data = data_of("run.html")
+    assert [node[0] for node in data["drawings"][0]["nodes"]] == ["Concat", "Shape", "If", "Relu", "Neg"]
+    assert ["keys_sizes", "int64[3]", "[batch, past + seq, 4]", 0, False] in data["drawings"][0]["values"]
+    assert data["flags"] == ["--set-dim", "seq=2", "--outputs", "keys_sizes"]
+
+
+def test_two_models_get_a_page_with_their_verdict():
+    save(onnx.parser.parse_model(CACHE))
+    Path("other.onnxtxt").write_text(CACHE.replace("cache, x)", "x, cache)"))
+    succeed("diff", "in.onnx", "other.onnxtxt", "--report", "diff.html")
+    assert run("check", "in.onnx", "other.onnxtxt", "--report", "check.html").returncode == 1
+    assert "check" not in data_of("diff.html")
+    assert data_of("check.html")["check"]["verdict"] == "failed"
+
+
+def test_pytorchs_modules_are_scopes():
+    model = hostile_model(10)
+    scopes = "['', 'layers.0', 'layers.0.mlp', 'gelu']"
+    model.graph.node[0].metadata_props.add(key="pkg.torch.onnx.name_scopes", value=scopes)
+    model.graph.node[1].name = "net/conv/BiasAdd;net/conv/Conv2D"
+    onnxtrim.info(model, report="model.html")
+    assert [node[2] for node in data_of("model.html")["drawings"][0]["nodes"][:2]] == ["layers.0/mlp", "net/conv"]

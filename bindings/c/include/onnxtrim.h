@@ -125,18 +125,18 @@ ONNXTRIM_API onnxtrim_verdict onnxtrim_report_verdict(const onnxtrim_report* rep
 typedef enum onnxtrim_format {
   ONNXTRIM_TEXT = 0,  // What the command prints.
   ONNXTRIM_JSON = 1,
-  // Only for a report:
-  ONNXTRIM_TABLE = 2,  // Operators and metrics, before and after.
-  ONNXTRIM_HTML = 3,   // One page that needs no other file.
+  ONNXTRIM_TABLE = 2,  // Operators and metrics, before and after. Only for a report.
+  ONNXTRIM_HTML = 3,   // One page that needs no other file. Only for a report and for onnxtrim_info().
 } onnxtrim_format;
 
-// The diff is in it after --graph-diff, and the obstacles after --explain. The text ends with --profile's summary.
+// The diff and the drawn graphs are in it after --graph-diff, and the obstacles after --explain. The text ends with
+// --profile's summary.
 ONNXTRIM_API onnxtrim_status onnxtrim_report_format(const onnxtrim_report* report, onnxtrim_format format,
                                                     onnxtrim_buffer** text, onnxtrim_buffer** error);
 
 // ---- Looking at models
 
-// As `onnxtrim info`. Of the options, those that fix dims or change the inputs and outputs apply.
+// As `onnxtrim info`. Of the options, --tensors and those that fix dims or change the inputs and outputs apply.
 ONNXTRIM_API onnxtrim_status onnxtrim_info(const onnxtrim_model* model, const onnxtrim_options* options,
                                            onnxtrim_format format, onnxtrim_buffer** text, onnxtrim_buffer** error);
 

@@ -91,7 +91,7 @@ export function makeApi(compile, disk) {
     },
 
     info: async (model, options = {}) =>
-      lookAt([model], [nameOf(model, options)], options, (core, [path]) => core.info(path)),
+      lookAt([model], [nameOf(model, options)], options, (core, [path]) => core.info(path, options.html)),
 
     async diff(before, after, options = {}) {
       const extensionOf = (model) => (model?.name?.endsWith(".onnxtxt") ? "onnxtxt" : "onnx");

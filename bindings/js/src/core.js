@@ -72,8 +72,9 @@ export class Core {
     return (format) => this.#text(module._onnxtrim_report_format, report, format);
   }
 
-  info(path) {
-    return JSON.parse(this.#text(this.module._onnxtrim_info, this.#model(path), this.#options, Format.JSON));
+  info(path, withPage) {
+    const print = (format) => this.#text(this.module._onnxtrim_info, this.#model(path), this.#options, format);
+    return { ...JSON.parse(print(Format.JSON)), ...(withPage && { html: print(Format.HTML) }) };
   }
 
   diff(before, after) {

@@ -13,6 +13,13 @@ export interface ModelOptions extends ModelFlags {
   shouldCancel?: () => boolean;
 }
 
+export interface InfoOptions extends ModelOptions {
+  /** Lists the computed tensors with one of these in their names. `*` stands for any text. */
+  tensors?: readonly string[];
+  /** Adds a page that draws the graph. */
+  html?: boolean;
+}
+
 /** For a model that is given as data. */
 export interface DataOptions {
   /** The files beside the model: its external data by location, and those that other options name. */
@@ -116,6 +123,9 @@ export interface ModelInfo extends ModelSummary {
   costliest_nodes: { op_type: string; name: string; macs: Figure; memory_access: Figure }[];
   largest_weights: { name: string; type: string; bytes: number }[];
   target?: TargetReport;
+  /** Those that the option `tensors` finds. `graph` is the path to a subgraph, or empty. */
+  tensors?: { name: string; type: string; op_type: string; graph: string }[];
+  html?: string;
 }
 
 export interface NodeEntry {
@@ -212,7 +222,7 @@ export function simplify(
 export function simplifyFile(input: Path, output: Path, options?: FileOptions): Promise<Outcome>;
 
 /** A model's inputs, outputs, operators and costs. It reads no weights. */
-export function info(model: Data | Path, options?: ModelOptions & DataOptions): Promise<ModelInfo>;
+export function info(model: Data | Path, options?: InfoOptions & DataOptions): Promise<ModelInfo>;
 
 /** The nodes and values in which two models differ. */
 export function diff(before: Data, after: Data, options?: Pick<DataOptions, "files">): Promise<GraphDiff>;

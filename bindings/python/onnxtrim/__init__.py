@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from onnxtrim._api import CheckReport, ModelSummary, Refusal, Report, Rule, TargetReport, list_rules
     from onnxtrim._errors import CheckError, Error, FileError, InternalError, InvalidModelError, InvalidOptionError
-    from onnxtrim._functions import check, predict_refusals, simplify, simplify_file, simplify_with_report
+    from onnxtrim._functions import check, info, predict_refusals, simplify, simplify_file, simplify_with_report
     from onnxtrim._schemas import import_onnx_schemas
     from onnxtrim._slim import slim
     from onnxtrim._steps import evaluate_shape_values, fold_constants, infer_shapes
@@ -47,6 +47,7 @@ __all__ = [
     "fold_constants",
     "import_onnx_schemas",
     "infer_shapes",
+    "info",
     "list_rules",
     "main",
     "predict_refusals",

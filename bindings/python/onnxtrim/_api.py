@@ -152,11 +152,16 @@ def simplify(arguments: Arguments) -> tuple[onnx.ModelProto, bool]:
 
 
 @calls_core
+def info(arguments: Arguments) -> dict[str, Any]:
+    facts: dict[str, Any] = json.loads(_core.inspect(source_of(arguments["model"]), _with_target_as_text(arguments)))
+    return facts
+
+
 def predict_refusals(arguments: Arguments) -> TargetReport:
-    info = json.loads(_core.inspect(source_of(arguments["model"]), _with_target_as_text(arguments)))
-    if "target" not in info:
+    facts = info(arguments)
+    if "target" not in facts:
         raise InvalidOptionError("give converter, without or max_rank")
-    return _target_report(info["target"])
+    return _target_report(facts["target"])
 
 
 @calls_core

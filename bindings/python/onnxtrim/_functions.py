@@ -3,7 +3,7 @@
 # Written by scripts/document-options. Change src/job/option_table.cc instead.
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import onnx
 
@@ -68,6 +68,7 @@ def simplify(
     save_as_external_data: bool = False,
     external_data_threshold: str | int | None = None,
     explain: bool = False,
+    report: Path | None = None,
     annotate: bool = False,
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
     check_rtol: float | None = None,
@@ -153,6 +154,7 @@ def simplify(
         save_as_external_data: If True: Put the weights in a data file, OUTPUT.data.
         external_data_threshold: Give a larger result a data file. In bytes, or as in "10MB".
         explain: If True: Say which rules fired, and what blocked the rest.
+        report: Write a page that draws the graph, with all findings.
         annotate: If True: Store the metrics in the result's metadata.
         input_fill: Fill other inputs: random (default), ones, zeros or arange.
         check_rtol: The rtol in an allowed error of atol + rtol * |value|.
@@ -236,6 +238,7 @@ def simplify_with_report(
     save_as_external_data: bool = False,
     external_data_threshold: str | int | None = None,
     explain: bool = False,
+    report: Path | None = None,
     annotate: bool = False,
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
     check_rtol: float | None = None,
@@ -319,6 +322,7 @@ def simplify_file(
     save_as_external_data: bool = False,
     external_data_threshold: str | int | None = None,
     explain: bool = False,
+    report: Path | None = None,
     annotate: bool = False,
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
     check_rtol: float | None = None,
@@ -345,6 +349,43 @@ def simplify_file(
     return _api.simplify_file(locals())
 
 
+def info(
+    model: Model,
+    *,
+    extra_optimizers: Iterable[str] | None = None,
+    converter: str | None = None,
+    without: Iterable[str] | None = None,
+    max_rank: int | None = None,
+    overwrite_input_shapes: Shapes | None = None,
+    set_dims: Mapping[str, int] | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    set_inputs: Mapping[str, object] | None = None,
+    int32_io: bool = False,
+    report: Path | None = None,
+    tensors: Iterable[str] | None = None,
+) -> dict[str, Any]:
+    """What `onnxtrim info --json` prints: a model's inputs, outputs, operators and costs.
+
+    Args:
+        model: A ModelProto, its bytes, or a path. A file's external data lies beside it.
+        extra_optimizers: Also apply these rules.
+        converter: Suit a converter: one that is built in, or a JSON file.
+        without: Rewrite these operators into others, or fail.
+        max_rank: Rewrite tensors of a higher rank, or fail.
+        overwrite_input_shapes: Fix inputs' shapes; a dim of 0 or less is left alone. They go by input name, None being
+            the only input.
+        set_dims: Fix named dims in all inputs.
+        inputs: Start the model at these tensors.
+        outputs: End the model at these tensors.
+        set_inputs: Make inputs constant, with numbers or a NumPy array. They go by input name.
+        int32_io: If True: Make inputs and outputs of int64 int32.
+        report: Write a page that draws the graph, with all findings.
+        tensors: List tensors with this in their names; * is any text.
+    """
+    return _api.info(locals())
+
+
 def predict_refusals(
     model: Model,
     *,
@@ -358,6 +399,7 @@ def predict_refusals(
     outputs: Iterable[str] | None = None,
     set_inputs: Mapping[str, object] | None = None,
     int32_io: bool = False,
+    report: Path | None = None,
 ) -> TargetReport:
     """Tells what a target will refuse, what a run would lower, and what would remain. The options are simplify()'s."""
     return _api.predict_refusals(locals())
@@ -368,6 +410,7 @@ def check(
     other: Model,
     check_n: int = 3,
     *,
+    report: Path | None = None,
     test_input_shapes: Shapes | None = None,
     input_data: Mapping[str, object] | None = None,
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
@@ -385,6 +428,7 @@ def check(
         original: A ModelProto, its bytes, or a path. Inputs are chosen that it accepts.
         other: The model that should do the same.
         check_n: The number of runs, each at other sizes.
+        report: Write a page that draws the graph, with all findings.
         test_input_shapes: Check at these shapes; a dim of 0 or less is still chosen. They go by input name, None being
             the only input.
         input_data: Check on these NumPy arrays. They go by input name. A sequence is a list of arrays, an absent

@@ -93,6 +93,8 @@ pub enum Format {
     Text = ffi::TEXT as isize,
     /// JSON, with nothing left out.
     Json = ffi::JSON as isize,
+    /// One page that draws the graph. Only [`info`] takes it.
+    Html = ffi::HTML as isize,
 }
 
 /// A model's inputs, outputs, operators and costs. Of the options, those that fix dims apply.

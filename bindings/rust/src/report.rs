@@ -44,7 +44,7 @@ impl Report {
         self.format(ffi::JSON)
     }
 
-    /// One page that needs no other file.
+    /// One page that needs no other file. It draws the graphs after the flag `--graph-diff`.
     pub fn html(&self) -> Result<String> {
         self.format(ffi::HTML)
     }
