@@ -15,9 +15,17 @@ namespace {
 
 constexpr int kMostScoreNodes = 32;
 
+// A Shape does not count, as the shape arithmetic is rebuilt without it.
+bool is_read_once(Value value) {
+  constexpr size_t kMostShapeReads = 8;
+  if (!value || value->uses.size() > kMostShapeReads) return false;
+  return std::ranges::count_if(value->uses, [](const Use& use) { return !use.node.is(Op::Shape); }) == 1;
+}
+
 // The x of a k * x that has one reader, with `scale` multiplied by k; else the value itself.
 Value without_scale(Value value, double& scale) {
-  const Product product = inner_product_of(value);
+  if (!is_read_once(value)) return value;
+  const Product product = product_of(value);
   if (product.factors.size() != 1 || !product.divisors.empty()) return value;
   scale *= product.coefficient;
   return product.factors[0];
@@ -55,7 +63,7 @@ class ScoreWalk {
                             uniform_number(where.input(1)) == 0.0 && never_widens(where.input(1), value);
       if (!is_guard || value->uses.size() != 2) return std::nullopt;
       block_.zeroes_hidden_rows = true;
-    } else if (!value.has_single_use()) {
+    } else if (!is_read_once(value)) {
       return std::nullopt;
     }
     const Node softmax = value.producer(Op::Softmax);
@@ -75,7 +83,7 @@ class ScoreWalk {
   }
 
   Value past_casts_and_views(Value value) {
-    for (size_t step = 0; step < kLongestViewChain && value.has_single_use(); ++step) {
+    for (size_t step = 0; step < kLongestViewChain && is_read_once(value); ++step) {
       const Node node = value.producer();
       const bool casts_floats =
           node.is(Op::Cast) && suits_float_attributes(node.input(0).element_type()) &&
@@ -89,7 +97,7 @@ class ScoreWalk {
 
   std::optional<AttentionBlock> from_scores(Value scaled, int& nodes_left) {
     const Value value = without_scale(scaled, block_.scale);
-    if (--nodes_left < 0 || !value.has_single_use() || value.rank() < 2) return std::nullopt;
+    if (--nodes_left < 0 || !is_read_once(value) || value.rank() < 2) return std::nullopt;
     const Node node = value.producer();
     if (node.is(Op::MatMul)) return from_product(node);
     if (restacks(node)) {

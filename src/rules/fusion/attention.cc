@@ -108,6 +108,26 @@ Outcome absorb_causal_mask(Rewriter& rw, Node attention) {
                    with_attribute(attention->attributes, {"is_causal", int64_t{1}}));
 }
 
+// Queries, keys and values, and the keys of all layers that attend to one source, then share the copy.
+RULE(expand_before_projection, "Attention over Expand(x W + b) -> Attention over Expand(x) W + b",
+     .roots = {Op::Attention}, .flags = kAggressive);
+Outcome expand_before_projection(Rewriter& rw, Node attention) {
+  for (size_t slot = 0; slot < 3; ++slot) {
+    const Node expand = attention.input(slot).single_use_producer(Op::Expand);
+    const Node add = expand.input(0).single_use_producer(Op::Add);
+    const Node product = (add ? add : expand).input(0).single_use_producer(Op::MatMul);
+    const auto sizes = known_elements(expand.input(1));
+    const bool is_projection = product.input(1).is_constant() && product.input(1).rank() == 2 &&
+                               product.input(0).rank() == 3 && (!add || add.input(1).rank() == 1);
+    if (!is_projection || !sizes || sizes->empty() || sizes->back() != 1) continue;
+    const Value rows = rw.emit(Op::Expand, {product.input(0), expand.input(1)});
+    Value projected = rw.emit_like(product, {rows, product.input(1)}, {})[0];
+    if (add) projected = rw.emit_like(add, {projected, add.input(1)}, {})[0];
+    return rw.set_input(attention, slot, projected);
+  }
+  return kNoMatch;
+}
+
 // These operators can split heads by themselves. The views that are left cancel against those that merge the heads.
 RULE(absorb_head_views, "Reshape and Transpose into heads, then Attention or RotaryEmbedding -> the operator at rank 3",
      .roots = {Op::Attention, Op::RotaryEmbedding}, .flags = kAggressive);
@@ -134,7 +154,7 @@ Outcome absorb_head_views(Rewriter& rw, Node node) {
 std::span<const Rule> attention_rules() {
   return kRuleTable<assume_nonempty_batch_rule, fuse_attention_rule, drop_repeated_heads_rule,
                     absorb_attention_cache_rule, absorb_causal_mask_rule, absorb_head_views_rule,
-                    drop_softmax_nan_guard_rule>;
+                    expand_before_projection_rule, drop_softmax_nan_guard_rule>;
 }
 
 }  // namespace onnxtrim

@@ -96,6 +96,27 @@ Outcome fuse_rotary_embedding(Rewriter& rw, Node sum) {
   });
 }
 
+// Some models rotate only the first channels of each head.
+RULE(absorb_unrotated_channels, "Concat(RotaryEmbedding(first channels), the others) -> RotaryEmbedding of all",
+     .roots = {Op::Concat}, .flags = kAggressive);
+Outcome absorb_unrotated_channels(Rewriter& rw, Node concat) {
+  const Node rotary = concat.input(0).single_use_producer(Op::RotaryEmbedding);
+  if (!rotary || concat.inputs().size() != 2 || concat.output().rank() != 4 || axis_of(concat) != 3) return kNoMatch;
+  const auto first = piece_of(rotary.input(0)), others = piece_of(concat.input(1));
+  const auto takes_channels = [](const std::optional<Piece>& piece) {
+    return piece && piece->axis == 3 && !piece->drops_axis;
+  };
+  if (!takes_channels(first) || !takes_channels(others) || first->whole != others->whole) return kNoMatch;
+  if (!first->starts_axis() || !others->ends_axis() || first->end != others->begin)
+    return rw.decline("the pieces do not make up the head");
+  const int64_t width = first->end.constant().value_or(0);
+  if (width < 1 || rotary.int_attribute("rotary_embedding_dim", 0) != 0) return kNoMatch;
+  Values inputs = rotary.inputs();
+  inputs[0] = first->whole;
+  const Attributes attributes = with_attribute(rotary->attributes, {"rotary_embedding_dim", width});
+  return rw.replace(concat, rw.emit_like(rotary, inputs, attributes));
+}
+
 // ONNX Runtime's operator looks its angles up in a table, which here has a row for each position of each sample.
 Value emit_runtime_rotation(Rewriter& rw, Value x, Value cosines, Value sines) {
   const Dim batch = x.dim(0), positions = x.dim(2);
@@ -121,7 +142,7 @@ Outcome fuse_runtime_rotary_embedding(Rewriter& rw, Node sum) {
 }  // namespace
 
 std::span<const Rule> rotary_rules() {
-  return kRuleTable<fuse_rotary_embedding_rule, fuse_runtime_rotary_embedding_rule>;
+  return kRuleTable<fuse_rotary_embedding_rule, absorb_unrotated_channels_rule, fuse_runtime_rotary_embedding_rule>;
 }
 
 }  // namespace onnxtrim
