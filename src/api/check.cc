@@ -8,6 +8,7 @@
 #include "base/printable.h"
 #include "check/numeric_check.h"
 #include "edit/edits.h"
+#include "inspect/precision_notes.h"
 #include "ir/writable.h"
 #include "onnx/ir_version.h"
 #include "onnx/other_formats.h"
@@ -44,6 +45,14 @@ bool has_few_optional_inputs(const Model& model) {
   constexpr int64_t kFew = 8;
   return model.ir_version >= kFirstIrWithUnlistedWeights &&
          std::ranges::count_if(model.graph->inputs, has_default) <= kFew;
+}
+
+// Whether one of the two has float16 where the other has none.
+bool is_converted(const Model& first, const Model& second) {
+  const auto has_half = [](const Model& model) { return coarsest_float(model) == ElementType::Float16; };
+  const auto is_half = [](Value input) { return input->declared && input->declared->element == ElementType::Float16; };
+  return has_half(first) != has_half(second) ||
+         std::ranges::any_of(first.graph->inputs, is_half) != std::ranges::any_of(second.graph->inputs, is_half);
 }
 
 EditLog edit_log(const ModelInput& input, const Options& options) {
@@ -136,6 +145,7 @@ CheckReport check_result(const ModelInput& input, const Model& result, const Opt
   Original original{.load = [&] { return load_edited(input, options); }, .rebatching = edits.rebatching};
   if (!edits_interface(options)) original.file = file_of_original(input, options.should_cancel);
   original.load_at_old_batch = [&] { return load_edited(input, at_old_batch(options, *edits.rebatching)); };
+  original.is_converted = options.precision.dtype.has_value();
   NumericCheck numeric(std::move(original), check, options.executor, options.should_cancel);
   CheckReport report = numeric.check(result, written);
   if (edits.changes_extents) {
@@ -144,6 +154,10 @@ CheckReport check_result(const ModelInput& input, const Model& result, const Opt
         "them.");
   }
   if (report.verdict != Verdict::Failed) return report;
+  if (options.precision.dtype) {
+    if (options.precision.dtype == FloatType::Float16) report.notes.push_back(advice_on_drift(options));
+    return report;
+  }
   Bisection(input, options, numeric).explain(report);
   std::string skip = "--skip-optimization";
   for (const Culprit& culprit : report.culprits) skip += ' ' + culprit.rule;
@@ -162,8 +176,9 @@ CheckReport check_models(const ModelInput& original, const ModelInput& other, co
   Options plain{.should_cancel = should_cancel};
   if (listed == second.graph->inputs.size() && has_few_optional_inputs(second))
     plain.listed_initializers = ListedInitializers::Inputs;
-  NumericCheck numeric({[&] { return load_edited(original, plain); }, file_of_original(original, should_cancel)},
-                       options, executor, should_cancel);
+  Original first{[&] { return load_edited(original, plain); }, file_of_original(original, should_cancel)};
+  first.is_converted = is_converted(first.load(), second);
+  NumericCheck numeric(std::move(first), options, executor, should_cancel);
   CheckReport report = numeric.check(second, binary_file(other));
   if (report.verdict == Verdict::Passed && listed > second.graph->inputs.size()) {
     report.notes.push_back(fmt::format("The second model lacks {} of the first's inputs, which were taken for weights.",

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "api/custom_rewriter.h"
+#include "api/precision.h"
 #include "api/reporter.h"
 #include "base/stage.h"
 #include "edit/edits.h"
@@ -45,11 +46,13 @@ struct NeedlessRise : std::exception {
 
 class Pipeline {
  public:
-  Pipeline(Model& model, const Options& options, const Target& target, int64_t most_changes, Reporter* reporter)
+  Pipeline(Model& model, const Options& options, const Target& target, int64_t most_changes, Reporter* reporter,
+           const CheckOptions& check)
       : model_(model),
         options_(options),
         target_(target),
         reporter_(reporter),
+        check_(check),
         rules_(selected_rules(options, target)),
         changes_left_(most_changes) {
     if (target.limits_nodes() || target.assumes_nonempty)
@@ -77,6 +80,8 @@ class Pipeline {
     if (opset) std::ranges::move(note_missing_kernels(model_), std::back_inserter(log_.notes));
     if (target_.assumes_nonempty)
       log_.notes.emplace_back("The target assumes that the batch and the sequences are not empty. A cache may be.");
+    if (options_.precision.dtype)
+      std::ranges::move(convert_precision(model_, options_, check_), std::back_inserter(log_.notes));
     report();
     if (turns.gave_up()) log_.notes.emplace_back("The custom rewriter never settled and was stopped.");
     log_.rules_fired.assign(fired_.begin(), fired_.end());
@@ -87,6 +92,8 @@ class Pipeline {
   void edit() {
     lists_its_weights_ = looks_like_listed_weights(model_);
     std::ranges::move(apply_edits(model_, options_).notes, std::back_inserter(log_.notes));
+    // A function has no types of its own, and each call has its own ranges.
+    if (options_.precision.dtype) inline_functions(model_, options_.should_cancel);
     // Only inlined nodes have the types and ranks that a target judges.
     if (lowering_ && setback_ == nullptr && !model_.functions.empty())
       try_for_target([&] { inline_functions(model_, options_.should_cancel); });
@@ -226,6 +233,7 @@ class Pipeline {
   const Options& options_;
   const Target& target_;
   Reporter* reporter_;
+  const CheckOptions& check_;
   std::vector<const Rule*> rules_;
   int64_t changes_left_;
   bool lists_its_weights_ = false, is_analysed_ = false, is_rise_on_trial_ = false;
@@ -250,18 +258,18 @@ EditLog apply_edits(Model& model, const Options& options) {
 }
 
 PipelineLog run_pipeline(Model& model, const ModelInput& input, const Options& options, const Target& target,
-                         int64_t most_changes, Reporter* reporter) {
+                         int64_t most_changes, Reporter* reporter, const CheckOptions& check) {
   const Stage stage(options.profiler, "Pipeline");
   try {
-    return Pipeline(model, options, target, most_changes, reporter).run(nullptr);
+    return Pipeline(model, options, target, most_changes, reporter, check).run(nullptr);
   } catch (const Setback& setback) {
     model = read_model(input, options.should_cancel).model;
-    return Pipeline(model, options, target, most_changes, reporter).run(&setback);
+    return Pipeline(model, options, target, most_changes, reporter, check).run(&setback);
   } catch (const NeedlessRise& rise) {
     model = read_model(input, options.should_cancel).model;
     Target modest = target;
     modest.preferred_opset.reset();
-    PipelineLog log = run_pipeline(model, input, options, modest, most_changes, reporter);
+    PipelineLog log = run_pipeline(model, input, options, modest, most_changes, reporter, check);
     if (!rise.obstacle.empty()) log.notes.push_back(fmt::format("The model keeps its opset: {}.", rise.obstacle));
     return log;
   }

@@ -34,12 +34,13 @@ LoadedModel read_input(const ModelInput& input, const Options& options, const Re
   return read_model(input, options.should_cancel);
 }
 
-Report rewrite(LoadedModel& loaded, const ModelInput& input, const Options& options, const ReportOptions& wanted) {
+Report rewrite(LoadedModel& loaded, const ModelInput& input, const Options& options, const CheckOptions& check,
+               const ReportOptions& wanted) {
   enter("Rewriting", wanted);
   Report report{.before = {.size = loaded.size}};
   const Target target = chosen_target(options);
   Reporter reporter(loaded.model, options, target, wanted, report);
-  PipelineLog log = run_pipeline(loaded.model, input, options, target, kInt64Max, &reporter);
+  PipelineLog log = run_pipeline(loaded.model, input, options, target, kInt64Max, &reporter, check);
   if (report.target) require_demands_met(*report.target);
   if (report.obstacles)
     std::ranges::move(find_missed_fusions(loaded.model, input, options), std::back_inserter(*report.obstacles));
@@ -52,7 +53,7 @@ Report rewrite(LoadedModel& loaded, const ModelInput& input, const Options& opti
 
 Report simplify_in_memory(LoadedModel& loaded, const ModelInput& input, const Options& options,
                           const CheckOptions& check, const ReportOptions& wanted) {
-  Report report = rewrite(loaded, input, options, wanted);
+  Report report = rewrite(loaded, input, options, check, wanted);
   if (check.runs != 0) {
     enter("Checking", wanted);
     const Stage stage(options.profiler, "Check");
@@ -82,7 +83,7 @@ void note_data_files(const WrittenFiles& written, Report& report) {
 Report simplify_and_write(LoadedModel& loaded, const ModelInput& input, const std::filesystem::path& output,
                           const Options& options, const CheckOptions& check, const ReportOptions& wanted) {
   require_valid_output(output, loaded.files);
-  Report report = rewrite(loaded, input, options, wanted);
+  Report report = rewrite(loaded, input, options, check, wanted);
   const WriteOptions writing{
       .external_data = options.save_as_external_data,
       .should_cancel = options.should_cancel,

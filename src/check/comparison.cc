@@ -11,6 +11,7 @@
 
 #include "check/host_tensor.h"
 #include "check/neighbours.h"
+#include "tensor/arithmetic.h"
 #include "tensor/numbers.h"
 
 namespace onnxtrim {
@@ -100,8 +101,9 @@ Difference compare_tensors(const HostTensor& expected, const HostTensor& found, 
   if (found.bytes == expected.bytes && found.strings == expected.strings) return {};
   const auto old_numbers = numbers_of(from_host(expected)), new_numbers = numbers_of(from_host(found));
   if (old_numbers && new_numbers) {
-    Difference difference =
-        compare_numbers(*old_numbers, *new_numbers, expected.dims, is_float(type) ? tolerance : Tolerance(), noise);
+    Tolerance allowed = is_float(type) ? tolerance : Tolerance();
+    if (allowed.of_peak > 0) allowed.absolute += allowed.of_peak * largest_finite_magnitude(from_host(expected));
+    Difference difference = compare_numbers(*old_numbers, *new_numbers, expected.dims, allowed, noise);
     // Two large int64 may round to one double.
     if (is_float(type) || !difference.mismatch.empty()) return difference;
   }

@@ -13,6 +13,7 @@ namespace onnxtrim {
 struct Tolerance {
   double absolute = 0, relative = 0, of_scale = 0, noise_margin = 0;
   bool absolute_shrinks = false;  // Among small numbers, to as little as a hundredth.
+  double of_peak = 0;             // This share of the tensor's largest finite magnitude comes on top.
 };
 
 // What rounding explains in a model whose coarsest floats have this type.

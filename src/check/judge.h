@@ -41,6 +41,7 @@ class Judge {
   // `plain` is what the original gives, if that is not what is expected.
   void expect(size_t trial, Feeds feeds, Outputs expected, Outputs plain = {});
   const Feeds& feeds(size_t trial) const { return cases_.at(trial).feeds; }
+  const Outputs& expected(size_t trial) const { return cases_.at(trial).expected; }
   Findings judge(const OutputsByTrial& found, Patience patience);
 
  private:

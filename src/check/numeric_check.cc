@@ -23,19 +23,6 @@ namespace fs = std::filesystem;
 
 constexpr Tolerance kStatedDefaults = {.absolute = 1e-5, .relative = 1e-4};
 
-ElementType coarsest_float(const Model& model) {
-  std::set<ElementType> types;
-  for_each_stored_tensor(model, [&](const Tensor& tensor) { types.insert(tensor.type()); });
-  for (const Value input : model.graph->inputs) types.insert(input->declared.value_or(Declaration()).element);
-  for (const Node node : nodes_within(model)) {
-    if (node.is(Op::Cast)) types.insert(static_cast<ElementType>(node.int_attribute("to", 0)));
-  }
-  for (const ElementType type : {ElementType::BFloat16, ElementType::Float16}) {
-    if (types.contains(type)) return type;
-  }
-  return ElementType::Float;
-}
-
 bool ranks_anything(const Model& model) {
   return std::ranges::any_of(model.roots(), [](Graph root) {
     return std::ranges::any_of(nodes_within(root), [](Node node) { return has_trait(node.op(), kRanks); });
@@ -65,6 +52,19 @@ CheckReport ended(CheckReport report, Verdict verdict, std::string_view reason) 
 }
 
 }  // namespace
+
+ElementType coarsest_float(const Model& model) {
+  std::set<ElementType> types;
+  for_each_stored_tensor(model, [&](const Tensor& tensor) { types.insert(tensor.type()); });
+  for (const Value input : model.graph->inputs) types.insert(input->declared.value_or(Declaration()).element);
+  for (const Node node : nodes_within(model)) {
+    if (node.is(Op::Cast)) types.insert(static_cast<ElementType>(node.int_attribute("to", 0)));
+  }
+  for (const ElementType type : {ElementType::BFloat16, ElementType::Float16}) {
+    if (types.contains(type)) return type;
+  }
+  return ElementType::Float;
+}
 
 NumericCheck::NumericCheck(Original original, CheckOptions options, Executor* executor, ShouldCancel should_cancel)
     : original_(std::move(original)),
@@ -118,6 +118,7 @@ void NumericCheck::record_original(CheckReport& report) {
     for (const GraphOutput& output : declared) output_names_.push_back(output.name);
     // A result that computes in coarser floats than the original gets no allowance for it.
     tolerance_ = default_tolerance(coarsest_float(original));
+    if (original_.is_converted) tolerance_ = {.of_peak = kConvertedShareOfPeak};
     if (options_.rtol || options_.atol)
       tolerance_ = {options_.atol.value_or(kStatedDefaults.absolute), options_.rtol.value_or(kStatedDefaults.relative)};
     outputs_hide_errors_ = ranks_anything(original);
@@ -165,8 +166,10 @@ NumericCheck::Examination NumericCheck::examine(const Model& model, fs::path fil
     write_model(model, file, {}, {.should_cancel = runtime_.should_cancel});
   }
   OutputsByTrial found;
-  {
-    runtime_.tell("Loading the second model");
+  runtime_.tell("Loading the second model");
+  if (original_.is_converted) {
+    found = run_converted(model, file, trials);
+  } else {
     Runner runner(model, file, runtime_);
     for (const size_t trial : trials) {
       runtime_.tell("Running the second model", std::ssize(found), std::ssize(trials));
@@ -187,6 +190,20 @@ NumericCheck::Examination NumericCheck::examine(const Model& model, fs::path fil
     }
   }
   return examination;
+}
+
+OutputsByTrial NumericCheck::run_converted(const Model& model, const fs::path& file,
+                                           const std::vector<size_t>& trials) {
+  ConvertedRunner runner(model, file, runtime_);
+  OutputsByTrial found;
+  for (const size_t trial : trials) {
+    runtime_.tell("Running the second model", std::ssize(found), std::ssize(trials));
+    failed_trial_ = trial;
+    const Outputs& expected = judge_->expected(trial);
+    const Outputs& outputs = found[trial] = runner.run(judge_->feeds(trial), expected);
+    for (const std::string& name : output_names_) drift_.add(name, expected.at(name), outputs.at(name));
+  }
+  return found;
 }
 
 void NumericCheck::look_inside(const LoadModel& other, const OutputsByTrial& found, Examination& examination) {
@@ -232,6 +249,7 @@ void NumericCheck::conclude(const Examination& examination, CheckReport& report)
     for (const auto& [trial, errors] : findings.largest_errors)
       error.largest_error = std::max(error.largest_error, errors.at(name));
   }
+  if (original_.is_converted) report.notes.push_back(drift_.describe());
   if (findings.passes()) {
     report.verdict = Verdict::Passed;
     if (examination.went_stepwise) {
@@ -250,6 +268,11 @@ void NumericCheck::conclude(const Examination& examination, CheckReport& report)
   const std::string subject =
       first.inner_tensor.empty() ? fmt::format("output '{}'", first.output) : first.inner_tensor;
   std::string reason = fmt::format("in run {}, {} {}", first.trial + 1, subject, first.text);
+  if (original_.is_converted && outputs_hide_errors_ && !drift_.overflows) {
+    reason += ", but the model ranks numbers, and float16 may reorder those that are close";
+    report = ended(std::move(report), Verdict::Undecided, reason);
+    return;
+  }
   if (!first.is_certain) {
     reason += fmt::format(", but rounding alone upsets it in the original; give real inputs with {}",
                           options_.spell("--input-data-path"));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "check/converted.h"
 #include "check/judge.h"
 #include "check/trials.h"
 #include "edit/resize/resizing.h"
@@ -18,6 +19,7 @@ struct Original {
   // Where that model's batch was changed, the samples are to get what they get at the old one.
   std::optional<Rebatching> rebatching;
   LoadModel load_at_old_batch;
+  bool is_converted = false;  // The other model is meant to have another floating-point type.
 };
 
 // Holds other models against one original, with only one of them in the runtime at a time.
@@ -29,6 +31,8 @@ class NumericCheck {
   CheckReport check(const Model& model, const std::filesystem::path& file = {});
   // After a failed check: whether this model passes on the inputs that showed the failure.
   bool passes_failed_trial(const Model& model);
+  // After the check of a converted model.
+  const Drift& drift() const { return drift_; }
 
  private:
   struct Examination {
@@ -39,6 +43,8 @@ class NumericCheck {
   void record_original(CheckReport& report);
   // Throws RuntimeRefusal if the model does not run.
   Examination examine(const Model& model, std::filesystem::path file, const std::vector<size_t>& trials);
+  OutputsByTrial run_converted(const Model& model, const std::filesystem::path& file,
+                               const std::vector<size_t>& trials);
   void look_inside(const LoadModel& other, const OutputsByTrial& found, Examination& examination);
   void conclude(const Examination& examination, CheckReport& report);
 
@@ -52,6 +58,10 @@ class NumericCheck {
   std::optional<Judge> judge_;
   bool outputs_hide_errors_ = false;  // As a class number does, or an empty list of detections.
   size_t failed_trial_ = 0;
+  Drift drift_;
 };
+
+// The narrowest floating-point type that the model stores, takes or casts to.
+ElementType coarsest_float(const Model& model);
 
 }  // namespace onnxtrim

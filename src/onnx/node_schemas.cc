@@ -19,6 +19,13 @@ std::optional<Attribute> default_in(const proto::OpSchema::Attribute& formal) {
   return std::nullopt;
 }
 
+bool has_element_type(const std::vector<proto::OpSchema::FormalParameter>& formals, size_t slot, ElementType type) {
+  if (formals.empty()) return false;
+  const std::string wanted = fmt::format("tensor({})", name_of(type));
+  return std::ranges::any_of(formals[std::min(slot, formals.size() - 1)].GetTypes(),
+                             [&](proto::DataType allowed) { return allowed->find(wanted) != std::string::npos; });
+}
+
 }  // namespace
 
 NodeSchemas::NodeSchemas() : registry_(std::make_unique<SchemaRegistry>()) {}
@@ -43,6 +50,16 @@ std::map<std::string, OperandPlace> NodeSchemas::operands_of(const std::string& 
   for (const auto& [name, formal] : schema.attributes())
     operands[name] = {.is_attribute = true, .usual = default_in(formal)};
   return operands;
+}
+
+bool NodeSchemas::takes(Node node, size_t slot, ElementType type) const {
+  const proto::OpSchema* schema = registry_->GetSchema(std::string(node.op_type()), node.opset(), "");
+  return schema != nullptr && has_element_type(schema->inputs(), slot, type);
+}
+
+bool NodeSchemas::gives(Node node, size_t slot, ElementType type) const {
+  const proto::OpSchema* schema = registry_->GetSchema(std::string(node.op_type()), node.opset(), "");
+  return schema != nullptr && has_element_type(schema->outputs(), slot, type);
 }
 
 std::optional<std::string> NodeSchemas::fault_of(Node node) const {

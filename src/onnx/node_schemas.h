@@ -36,6 +36,10 @@ class NodeSchemas {
   std::map<std::string, OperandPlace> operands_of(const std::string& op_type, int opset) const;
   // Why a node of a standard operator is not valid: its opset lacks it, or its operands or attributes do not fit.
   std::optional<std::string> fault_of(Node node) const;
+  // Whether the operator takes this element type as that input, alone or in a sequence or optional.
+  bool takes(Node node, size_t slot, ElementType type) const;
+  // The same for what it can give as that output.
+  bool gives(Node node, size_t slot, ElementType type) const;
 
  private:
   std::unique_ptr<SchemaRegistry> registry_;

@@ -1,6 +1,7 @@
 #include "tensor/arithmetic.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -240,6 +241,20 @@ std::vector<double> largest_magnitudes(const Tensor& data, const Ints& groups) {
     default: largest = largest_bits<int64_t>(data, groups);
   }
   return numbers_of(Tensor(data.type(), groups, largest)).value_or(std::vector<double>());
+}
+
+double largest_finite_magnitude(const Tensor& data) {
+  constexpr auto kInfinityBits = std::bit_cast<int32_t>(std::numeric_limits<float>::infinity());
+  int32_t largest = 0;
+  for_each_chunk(data, [&](int64_t first, int64_t count) {
+    const Bytes floats = *convert(load_chunk(data, first, count), data.type(), ElementType::Float);
+    const auto words = floats.view<int32_t>();
+    largest = std::accumulate(words.data(), words.data() + words.size(), largest, [](int32_t best, int32_t word) {
+      const int32_t magnitude = word & INT32_MAX;
+      return std::max(best, magnitude < kInfinityBits ? magnitude : 0);
+    });
+  });
+  return std::bit_cast<float>(largest);
 }
 
 }  // namespace onnxtrim

@@ -115,7 +115,7 @@ def _run(arguments: Arguments) -> tuple[onnx.ModelProto | None, Report]:
         raise InvalidOptionError("data_folder is for a model in memory; a file's data lies beside it")
     arguments = _with_target_as_text(arguments)
     arguments = arguments | extension_arguments(arguments["custom_rewriter"], arguments["function_rewrite_rules"])
-    if not arguments["check_n"]:
+    if not arguments["check_n"] and not arguments["dtype"]:
         arguments["input_data"] = dict.fromkeys(arguments["input_data"] or ())  # Nothing needs the arrays.
     result, report_json, checked = _core.simplify(source_of(model), data_folder, arguments["output_path"], arguments)
     report = json.loads(report_json)

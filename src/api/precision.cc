@@ -1,0 +1,163 @@
+// --dtype: measuring the tensors, converting (src/edit/precision), and telling how far the outputs moved.
+#include "api/precision.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/missing_runtime.h"
+#include "base/stage.h"
+#include "check/inner_tensors.h"
+#include "check/numeric_check.h"
+#include "edit/interface/listed_initializers.h"
+#include "edit/precision/hazards.h"
+#include "inspect/precision_notes.h"
+#include "inspect/wording.h"
+#include "ir/describe.h"
+#include "ir/writable.h"
+#include "onnx/schemas.h"
+#include "onnx/writer.h"
+#include "tensor/arithmetic.h"
+#include "tensor/host_conversion.h"
+
+namespace onnxtrim {
+namespace {
+
+// The check's third run has the largest numbers.
+constexpr int kMeasuringRuns = 3;
+
+class PrecisionChange {
+ public:
+  PrecisionChange(Model& model, const Options& options, const CheckOptions& check)
+      : model_(model), options_(options), inputs_(check), is_checked_later_(check.runs > 0) {
+    const auto is_made_up = [](Value input) { return !has_default(input); };
+    const bool is_all_given = std::ssize(check.input_data) >= std::ranges::count_if(model.graph->inputs, is_made_up);
+    inputs_.runs = std::max(check.runs, is_all_given ? 1 : kMeasuringRuns);
+  }
+
+  std::vector<std::string> run() {
+    const bool keeps_io_types = options_.precision.keeps_io_types;
+    widen(model_, ElementType::BFloat16, keeps_io_types);
+    if (options_.precision.dtype == FloatType::Float32) {
+      widen(model_, ElementType::Float16, keeps_io_types);
+      finish();
+    } else {
+      finish();
+      narrow();
+    }
+    return std::move(notes_);
+  }
+
+ private:
+  void finish() {
+    drop_idle_casts(model_);
+    if (!options_.initializers_as_constants) store_constants_as_nodes(model_);
+    make_writable(model_);
+    complete_types(model_);
+  }
+
+  void narrow() {
+    require_kept_nodes();
+    const TypeGroups groups(model_, ElementType::Float, ElementType::Float16);
+    if (groups.all.empty()) return;
+    const Peaks peaks = measure();
+    std::optional<ScratchFolder> scratch;
+    std::filesystem::path before;
+    if (!peaks.empty() && !is_checked_later_) {
+      before = scratch.emplace().path() / "model.onnx";
+      write_model(model_, before, {}, {.should_cancel = options_.should_cancel});
+    }
+    const HalfPlan plan = plan_float16(groups, peaks, options_);
+    std::ranges::move(notes_on_float16(groups, plan, options_), std::back_inserter(notes_));
+    retype(model_, groups, plan.retyping);
+    finish();
+    if (scratch) note_drift(before);
+  }
+
+  // An operator that the model lacks is no mistake, since one list may serve many models.
+  void require_kept_nodes() const {
+    for (const std::string& name : options_.precision.kept) {
+      const auto has_name = [&](Node node) { return answers_to(node, name); };
+      if (is_standard_op("", name, kNewestOpset) || std::ranges::any_of(nodes_within(model_.graph), has_name)) continue;
+      fail(ErrorKind::InvalidOption, "{}: the simplified model has no node, result or operator '{}'",
+           options_.spell("--keep-float32"), name);
+    }
+  }
+
+  Peaks measure() {
+    const auto give_up = [&](const std::string& reason) {
+      notes_.push_back(fmt::format("No ranges were measured, so a tensor may overflow float16 unnoticed: {}.", reason));
+      return Peaks();
+    };
+    if (!options_.precision.measures_ranges) return give_up(options_.spell("--no-measure-ranges") + " is on");
+    if (options_.executor == nullptr || !options_.executor->is_available())
+      return give_up(fmt::format("measuring needs {}", missing_runtime(options_.executor)));
+    const Stage stage(options_.profiler, "Measure");
+    Peaks peaks;
+    const auto record = [&](std::string_view name, const HostTensor& tensor) {
+      const Tensor data = from_host(tensor);
+      if (data.count() == 0) return;
+      double& peak = peaks[std::string(name)];
+      peak = std::max(peak, largest_finite_magnitude(data));
+    };
+    try {
+      visit_inner_tensors(model_, inputs_, run_context(inputs_, options_.executor, options_.should_cancel), record);
+    } catch (const RuntimeRefusal& refusal) {
+      return give_up(fmt::format("the model does not run: {}", refusal.what()));
+    }
+    note_unseen_subgraphs(peaks);
+    if (inputs_.input_data.empty()) {
+      notes_.push_back(fmt::format("The ranges were measured on made-up inputs; {} gives real ones.",
+                                   options_.spell("--input-data-path")));
+    }
+    return peaks;
+  }
+
+  void note_unseen_subgraphs(const Peaks& peaks) {
+    std::vector<std::string> owners;
+    for (const Graph graph : graphs_within(model_.graph)) {
+      bool computes = false, is_seen = false;
+      for (const Node node : graph.nodes()) {
+        if (node.output().element_type() != ElementType::Float || has_trait(node.op(), kMoves)) continue;
+        computes |= !node.output().is_constant();
+        is_seen |= peaks.contains(node.output()->name);
+      }
+      if (graph->owner && computes && !is_seen) owners.push_back(describe(graph->owner));
+    }
+    if (owners.empty()) return;
+    notes_.push_back(fmt::format("No run showed the tensors in a body of {}, so they may overflow float16 unnoticed.",
+                                 listed(std::move(owners))));
+  }
+
+  void note_drift(const std::filesystem::path& before) {
+    const Stage stage(options_.profiler, "Compare");
+    Original original{.load = [&] { return load_file(before, options_.should_cancel); }, .file = before};
+    original.is_converted = true;
+    NumericCheck check(std::move(original), inputs_, options_.executor, options_.should_cancel);
+    const CheckReport report = check.check(model_);
+    notes_.push_back(report.outputs.empty() ? fmt::format("The outputs could not be compared: {}.", report.reason)
+                                            : check.drift().describe());
+    if (report.verdict == Verdict::Failed) notes_.push_back(advice_on_drift(options_));
+  }
+
+  Model& model_;
+  const Options& options_;
+  CheckOptions inputs_;
+  bool is_checked_later_;  // Then the check tells how far the outputs moved.
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+std::vector<std::string> convert_precision(Model& model, const Options& options, const CheckOptions& check) {
+  const Stage stage(options.profiler, "Convert");
+  complete_types(model);
+  return PrecisionChange(model, options, check).run();
+}
+
+}  // namespace onnxtrim
