@@ -13,3 +13,9 @@ conda_prefix() {
   fi
   echo "$prefix"
 }
+
+# conda_python VERSION: prints the path of such an interpreter.
+conda_python() {
+  local prefix
+  prefix=$(conda_prefix "python-$1" "python=$1 pip" bin/python) && echo "$prefix/bin/python"
+}
