@@ -13,17 +13,18 @@ function(find_licence variable name package include_folder)
   set(${variable} ${paths} PARENT_SCOPE)
 endfunction()
 
-# Defines onnxtrim_NAME. ENTRY is its file or folder among the headers, and further arguments are definitions.
-function(add_header_library name entry package)
-  find_path(folder ${entry} PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+# Defines onnxtrim_NAME. Further arguments are definitions.
+function(add_header_library name header package)
+  find_path(folder ${header} PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
   if(NOT folder)
     unpack(${name})
-    find_path(folder ${entry} PATHS ${${name}_SOURCE_DIR} PATH_SUFFIXES include NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
+    find_path(folder ${header} PATHS ${${name}_SOURCE_DIR} PATH_SUFFIXES include NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
       NO_CACHE REQUIRED)
     file(GLOB licence LIST_DIRECTORIES false ${${name}_SOURCE_DIR}/LICENSE*)
   else()
     find_licence(licence ${name} ${package} ${folder})
     # The whole folder would bring this system's C library into a build for another.
+    string(REGEX MATCH "^[^/]+" entry ${header})
     file(COPY ${folder}/${entry} DESTINATION ${PROJECT_BINARY_DIR}/headers)
     set(folder ${PROJECT_BINARY_DIR}/headers)
   endif()
@@ -33,7 +34,7 @@ function(add_header_library name entry package)
   add_pinned_notice(onnxtrim_${name} ${name} ${licence})
 endfunction()
 
-add_header_library(json nlohmann nlohmann-json3-dev)
+add_header_library(json nlohmann/json.hpp nlohmann-json3-dev)
 add_header_library(xxhash xxhash.h libxxhash-dev XXH_INLINE_ALL)
 
 if(NOT ONNXTRIM_STATIC_LIBRARIES)
@@ -51,7 +52,7 @@ if(fmt_FOUND)
   find_licence(licence fmt libfmt-dev ${fmt_DIR}/../..)
   add_pinned_notice(onnxtrim_fmt fmt ${licence})
 else()
-  add_header_library(fmt fmt libfmt-dev FMT_HEADER_ONLY)
+  add_header_library(fmt fmt/format.h libfmt-dev FMT_HEADER_ONLY)
 endif()
 
 if(Protobuf_FOUND)

@@ -3,6 +3,11 @@ enable_language(RC)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wa,-mbig-obj>)
 add_compile_definitions(NOMINMAX=1)
 add_link_options(-static)
+# ONNX spells this header with a capital, which a build on Linux would not find.
+if(NOT CMAKE_HOST_WIN32)
+  file(CONFIGURE OUTPUT mingw/Windows.h CONTENT "#include <windows.h>\n")
+  include_directories(SYSTEM ${PROJECT_BINARY_DIR}/mingw)
+endif()
 
 add_library(onnxtrim_mingw INTERFACE)
 file(GLOB licence /usr/share/doc/mingw-w64-common/copyright)

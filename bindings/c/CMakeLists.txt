@@ -1,5 +1,5 @@
 # The C interface: as objects, which any library can be linked from, and as libonnxtrim.so.
-add_header_library(dlpack dlpack libdlpack-dev)
+add_header_library(dlpack dlpack/dlpack.h libdlpack-dev)
 
 add_library(onnxtrim_c_objects OBJECT)
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
