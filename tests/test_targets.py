@@ -117,6 +117,14 @@ def test_pinning_is_advised_only_where_a_lowering_needs_sizes(attributes, helps)
     assert ("Pinning" in refusal.remedy) == helps
 
 
+def test_int32_io_is_the_remedy_for_an_int64_input():
+    model = text_model("g (int64[N] ids) => (float[N] y) <float[3] table = {1, 2, 4}> { y = Gather (table, ids) }")
+    narrow = target(without_types=["int64"])
+    [refusal] = onnxtrim.simplify_with_report(model, converter=narrow)[1].target.remaining
+    assert "int32_io" in refusal.remedy
+    assert onnxtrim.simplify_with_report(model, converter=narrow, int32_io=True)[1].target.remaining == []
+
+
 def test_no_rule_brings_in_what_the_target_lacks():
     model = text_model("g (float[N] x) => (float[N] y) { g = HardSigmoid <alpha = 0.16666667> (x)  y = Mul (x, g) }")
     assert operators(simplified(model).graph) == ["HardSwish"]

@@ -228,9 +228,22 @@ class Survey {
     return cuts.empty() ? "" : fmt::format("The model can {}.", fmt::join(cuts, ", or "));
   }
 
+  // No lowering changes the types that the caller sees.
+  bool wants_int32_io(Node node) const {
+    const auto is_wide_end = [&](Value value) {
+      return value.element_type() == ElementType::Int64 && value->graph == model_.graph &&
+             (value->origin == Origin::Input || is_graph_output(value));
+    };
+    const bool has_only_int32 = !target_.has(ElementType::Int64) && target_.has(ElementType::Int32);
+    return has_only_int32 && find_breach(target_, node).limit == Limit::Type &&
+           (std::ranges::any_of(node.inputs(), is_wide_end) || std::ranges::any_of(node.outputs(), is_wide_end));
+  }
+
   std::string remedy_for(const Group& group) const {
-    if (!group.hindrance.remedy.empty()) return group.hindrance.remedy;
     const Node first = group.nodes.front();
+    if (wants_int32_io(first))
+      return fmt::format("{} makes the model's int64 inputs and outputs int32.", options_.spell("--int32-io"));
+    if (!group.hindrance.remedy.empty()) return group.hindrance.remedy;
     if (first.is(Op::If) || first.is(Op::Loop)) {
       if (std::string remedy = remedy_for_control(group.nodes); !remedy.empty()) return remedy;
     }

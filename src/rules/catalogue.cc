@@ -137,7 +137,7 @@ std::vector<RuleFamily> rule_families() {
       {"Lowering other layers", layer_lowerings()},
       {"Lowering recurrent layers", recurrence_lowerings()},
       {"Lowering quantized layers", quantized_lowerings()},
-      {"Lowering wide types", narrowing_lowerings()},
+      {"Lowering element types", narrowing_lowerings()},
       {"Lowering masks", mask_lowerings()},
   };
 }

@@ -200,6 +200,26 @@ Ints gathered_places(Node gather, int64_t axis) {
   return places;
 }
 
+// Some converters take the first axis for the batch, as with the stacked states of a recurrent layer.
+// Needs: fixed shapes, and for a Gather one constant index.
+RULE(lower_first_axis, "Concat or Gather along the first axis -> Concat or Slice of one row, between Reshapes",
+     .roots = {Op::Concat, Op::Gather}, .flags = kLowers);
+Outcome lower_first_axis(Rewriter& rw, Node node) {
+  if (rw.limit_broken_by(node) != Limit::Operand || axis_of(node) != 0 || node.input(0).rank() < 2) return kNoMatch;
+  const Ints places = node.is(Op::Gather) ? gathered_places(node, 0) : Ints();
+  if (node.is(Op::Gather) && places.size() != 1) return kNoMatch;
+  if (!std::ranges::all_of(node.inputs(), [](Value input) { return input.static_dims().has_value(); }))
+    return rw.decline("its shapes are not fixed");
+  Values rows;
+  for (const Value input : node.is(Op::Gather) ? Values{node.input(0)} : node.inputs())
+    rows.push_back(emit_regrouped(rw, input, {1, product(*input.shape())}));
+  Value row = emit_concat(rw, rows, 1);
+  const Dim length = product(std::span(*node.input(0).shape()).subspan(1));
+  for (const int64_t place : places)
+    row = emit_slice(rw, row, std::array{SliceRange{1, length * place, length * (place + 1)}});
+  return node.output().rank() < 0 ? kNoMatch : rw.replace(node, emit_regrouped(rw, row, *node.output().shape()));
+}
+
 // Needs: an axis of a fixed size.
 RULE(lower_gather_to_slices, "a Gather by constants -> a Slice for each run of neighbours, and Concat",
      .roots = {Op::Gather}, .flags = kLowers);
@@ -248,7 +268,7 @@ Outcome lower_gather_assuming_finite(Rewriter& rw, Node node) {
 std::span<const Rule> move_lowerings() {
   return kRuleTable<lower_strided_slice_rule, lower_strided_slice_to_gather_rule, lower_repetition_to_concat_rule,
                     lower_expand_to_tile_rule, lower_tile_to_expand_rule, lower_depth_to_space_rule,
-                    lower_gather_by_coordinates_rule, lower_to_reshape_rule, lower_split_rule,
+                    lower_gather_by_coordinates_rule, lower_to_reshape_rule, lower_split_rule, lower_first_axis_rule,
                     lower_gather_to_slices_rule, lower_gather_assuming_finite_rule>;
 }
 

@@ -1,4 +1,4 @@
-// 64-bit numbers as 32-bit ones. Each node is lowered alone between Casts, which cancel with those of its neighbours.
+// Other numbers as 32-bit ones. Each node is lowered alone between Casts, which cancel with those of its neighbours.
 #include <algorithm>
 
 #include "analysis/value_range.h"
@@ -67,27 +67,33 @@ Outcome lower_int64_assuming_small(Rewriter& rw, Node node) {
 }
 
 // Needs: a standard operator without subgraphs.
-RULE(lower_double, "a node on double -> the same on float, with 7 digits in place of 16", .roots = OpSet::all(),
-     .flags = kLowers | kApproximates);
-Outcome lower_double(Rewriter& rw, Node node) {
-  const auto is_double = [](Value value) { return value.element_type() == ElementType::Double; };
-  if (rw.limit_broken_by(node) != Limit::Type || std::ranges::none_of(node.inputs(), is_double)) return kNoMatch;
+Outcome compute_in_float(Rewriter& rw, Node node, ElementType lacking) {
+  const auto is_lacking = [&](Value value) { return value.element_type() == lacking; };
+  if (rw.limit_broken_by(node) != Limit::Type || std::ranges::none_of(node.inputs(), is_lacking)) return kNoMatch;
   if (node.is(Op::Unknown) || node.is(Op::Rare) || !node.subgraphs().empty()) return kNoMatch;
   if (node.is(Op::Cast)) {
     const Node inner = node.input(0).producer(Op::Cast);
     if (!inner) return kNoMatch;
-    const Value narrow = emit_cast(rw, inner.input(0), ElementType::Float);
-    return rw.replace(node, emit_cast(rw, narrow, node.output().element_type()));
+    const Value single = emit_cast(rw, inner.input(0), ElementType::Float);
+    return rw.replace(node, emit_cast(rw, single, node.output().element_type()));
   }
   Values inputs = node.inputs();
-  for (Value& input : inputs) input = is_double(input) ? emit_cast(rw, input, ElementType::Float) : input;
+  for (Value& input : inputs) input = is_lacking(input) ? emit_cast(rw, input, ElementType::Float) : input;
   return replace_between_casts(rw, node, inputs);
 }
+
+RULE(lower_double, "a node on double -> the same on float, with 7 digits in place of 16", .roots = OpSet::all(),
+     .flags = kLowers | kApproximates);
+Outcome lower_double(Rewriter& rw, Node node) { return compute_in_float(rw, node, ElementType::Double); }
+
+RULE(lower_float16, "a node on float16 -> the same on float, which no longer rounds or overflows at 16 bits",
+     .roots = OpSet::all(), .flags = kLowers | kApproximates);
+Outcome lower_float16(Rewriter& rw, Node node) { return compute_in_float(rw, node, ElementType::Float16); }
 
 }  // namespace
 
 std::span<const Rule> narrowing_lowerings() {
-  return kRuleTable<lower_int64_rule, lower_int64_assuming_small_rule, lower_double_rule>;
+  return kRuleTable<lower_int64_rule, lower_int64_assuming_small_rule, lower_double_rule, lower_float16_rule>;
 }
 
 }  // namespace onnxtrim
