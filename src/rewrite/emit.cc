@@ -19,14 +19,14 @@ Values emit_with_list(Rewriter& rw, Op op, Value data, const Ints& list, Attribu
 
 Value fail(Rewriter& rw) { return rw.constant({}); }
 
-Value emit_planned(Rewriter& rw, const std::vector<Shape>& candidates, int64_t rank) {
+Value emit_planned(Rewriter& rw, const std::vector<Shape>& candidates, int64_t rank, const Values& sources = {}) {
   constexpr size_t kMostSources = 128;
   const Node anchor = rw.anchor();
   ShapePlan plan(rw.opset(), rw.target().limits_nodes());
   const Values& inputs = anchor->graph.root()->inputs;
   for (const Value input : std::span(inputs).first(std::min(inputs.size(), kMostSources))) plan.add_source(input);
-  Values nearby(anchor.inputs().begin(),
-                anchor.inputs().begin() + static_cast<int64_t>(std::min(anchor.inputs().size(), kMostSources)));
+  const Values& nearest = sources.empty() ? anchor.inputs() : sources;
+  Values nearby(nearest.begin(), nearest.begin() + static_cast<int64_t>(std::min(nearest.size(), kMostSources)));
   for (size_t index = 0; index < nearby.size(); ++index) {
     const Node producer = nearby[index].producer();
     if (!producer) continue;
@@ -77,7 +77,7 @@ Values emit_split(Rewriter& rw, Value data, int64_t axis, const Ints& sizes) {
   return emit_with_list(rw, Op::Split, data, sizes, {{"axis", axis}}, sizes.size());
 }
 
-Value emit_slice(Rewriter& rw, Value data, std::span<const SliceRange> ranges) {
+Value emit_slice(Rewriter& rw, Value data, std::span<const SliceRange> ranges, const Values& sources) {
   Shape starts, ends;
   Ints axes, steps;
   for (const SliceRange& range : ranges) {
@@ -88,7 +88,8 @@ Value emit_slice(Rewriter& rw, Value data, std::span<const SliceRange> ranges) {
   }
   if (ranges.empty()) return data;
   if (rw.opset() >= list_input_since(Op::Slice)) {
-    return rw.emit(Op::Slice, {data, emit_dims(rw, starts), emit_dims(rw, ends), rw.ints(axes), rw.ints(steps)});
+    return rw.emit(Op::Slice,
+                   {data, emit_dims(rw, starts, sources), emit_dims(rw, ends, sources), rw.ints(axes), rw.ints(steps)});
   }
   const auto first = constants_of(starts), last = constants_of(ends);
   if (!first || !last || steps != Ints(steps.size(), 1)) return fail(rw);
@@ -111,15 +112,15 @@ Value emit_pad(Rewriter& rw, Value data, const Ints& amounts, const Tensor& fill
   return narrowed == number ? rw.emit(Op::Pad, {data}, {{"pads", amounts}, {"value", narrowed}}) : fail(rw);
 }
 
-Value emit_reshape(Rewriter& rw, Value data, const Shape& result) {
+Value emit_reshape(Rewriter& rw, Value data, const Shape& result, const Values& sources) {
   const std::vector<Shape> targets = reshape_targets(data.shape(), result);
   const auto numbers = first_constant(targets);
-  return rw.emit(Op::Reshape, {data, numbers ? rw.ints(*numbers) : emit_planned(rw, targets, 1)});
+  return rw.emit(Op::Reshape, {data, numbers ? rw.ints(*numbers) : emit_planned(rw, targets, 1, sources)});
 }
 
-Value emit_dims(Rewriter& rw, const Shape& dims) {
+Value emit_dims(Rewriter& rw, const Shape& dims, const Values& sources) {
   const auto numbers = constants_of(dims);
-  return numbers ? rw.ints(*numbers) : emit_planned(rw, {dims}, 1);
+  return numbers ? rw.ints(*numbers) : emit_planned(rw, {dims}, 1, sources);
 }
 
 Value emit_scalar_dim(Rewriter& rw, Dim dim) { return emit_planned(rw, {{dim}}, 0); }

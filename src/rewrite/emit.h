@@ -22,17 +22,18 @@ Value emit_cast(Rewriter& rw, Value data, ElementType to);
 Value emit_concat(Rewriter& rw, const Values& parts, int64_t axis);
 Values emit_split(Rewriter& rw, Value data, int64_t axis, const Ints& sizes);
 // Symbolic starts and ends are computed as by emit_dims().
-Value emit_slice(Rewriter& rw, Value data, std::span<const SliceRange> ranges);
+Value emit_slice(Rewriter& rw, Value data, std::span<const SliceRange> ranges, const Values& sources = {});
 // `begin` is a constant, and so is `end` unless it ends the axis.
 Value emit_piece(Rewriter& rw, const Piece& piece);
 // Constant mode. `amounts` are all begins, then all ends; a null `fill` is zero.
 Value emit_pad(Rewriter& rw, Value data, const Ints& amounts, const Tensor& fill = {});
 // With a constant target where that is safe, else with one computed as by emit_dims().
-Value emit_reshape(Rewriter& rw, Value data, const Shape& result);
+Value emit_reshape(Rewriter& rw, Value data, const Shape& result, const Values& sources = {});
 
 // An int64 list of these dims, computed from the shapes of the model's inputs and of values near the anchor.
+// A rule that frees those values names others as `sources`.
 // It need not be the cheapest way, as all shape arithmetic is rebuilt later.
-Value emit_dims(Rewriter& rw, const Shape& dims);
+Value emit_dims(Rewriter& rw, const Shape& dims, const Values& sources = {});
 Value emit_scalar_dim(Rewriter& rw, Dim dim);
 // Those dims may have been read off the very input of `node` that the rule means to free. Then this declines.
 Outcome replace_if_freed(Rewriter& rw, Node node, Value by, Value freed);
