@@ -1,5 +1,6 @@
 // Joins the panes, the search and the details. What is opened or selected in one model is followed in the other.
 const BOXES_AT_FIRST = 22;
+const LEAST_FIRST_SCALE = 0.7;
 const NODES_SHOWN_WHOLE = 30;
 
 const groupsWithin = (box) => (box.children ? [box, ...box.children.flatMap(groupsWithin)] : []);
@@ -27,11 +28,12 @@ class Explorer {
     setUpFinder(models, titles, select);
     this.#showLegend(models.flatMap((model) => model.nodes));
     for (const pane of this.panes) this.#openAtFirst(pane.root);
-    for (const pane of this.panes.toReversed()) {
-      pane.draw();
-      this.#showSide(pane.model.side);
-      pane.fit(0.7, false);
-    }
+    for (const pane of this.panes) pane.draw();
+    this.#showSide(0);
+    const widest = Math.max(...this.panes.map((pane) => pane.width));
+    const scale = clamp(this.panes[0].viewport.clientWidth / widest, LEAST_FIRST_SCALE, 1);
+    for (const pane of this.panes) pane.setScale(scale);
+    for (const pane of this.panes) pane.scrollTo(pane.root.children[0]);
   }
 
   // Without `clicked`, the thing may be anywhere, so it is brought into sight.

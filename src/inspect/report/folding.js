@@ -9,6 +9,7 @@ const SMALLEST_SCOPE = 3;
 const SHORTEST_FOLDED_LIST = 13;
 const SMALLEST_RUN = 14;
 const MOST_LOOSE_NODES = 6;
+const LONGEST_SEARCH = 300;
 const LARGEST_SCOPE_SHARE = 0.85;
 
 const stemOf = (name) => name.replace(/\d+/g, "#");
@@ -153,18 +154,51 @@ function boxOfNode(node, order) {
   if (!node.bodies.length) return node.box;
   const key = `${node.op} ${nameOf(node)}`;
   const bodies = node.bodies.map((body, index) => groupOfGraph(body, `${key}/${index}`, body.name, node.side));
-  return Object.assign(makeGroup(key, node.op, [...bodies, node.box], node.op), { order });
+  return Object.assign(makeGroup(key, node.op, [...bodies, node.box], node.op), { order, owner: node });
+}
+
+// Whether a piece computes from `source`, as far as a short search can tell. It errs towards yes.
+function dependsOn(piece, source) {
+  const seen = new Set([piece]);
+  for (const next of seen) {
+    if (next === source || seen.size > LONGEST_SEARCH) return true;
+    if (next.last >= source.first) for (const earlier of next.sources) seen.add(earlier);
+  }
+  return false;
+}
+
+// The entries of each scope at this depth form one piece, and every other entry its own. A scope that the flow leaves
+// and enters again gets a second piece, since as one box it would be part of a cycle.
+function piecesOf(entries, depth) {
+  const [pieces, current, pieceOf] = [[], new Map(), new Map()];
+  entries.forEach((entry, place) => {
+    const step = entry.scope[depth];
+    const sources = entry.box.leaves.flatMap((leaf) => leaf.reads).flatMap((value) => pieceOf.get(value) ?? []);
+    const earlier = current.get(step);
+    let piece = earlier;
+    if (!earlier || sources.some((source) => source !== earlier && dependsOn(source, earlier))) {
+      piece = { step, number: (earlier?.number ?? 0) + 1, members: [], sources: new Set(), first: place };
+      pieces.push(piece);
+      if (step !== undefined) current.set(step, piece);
+    }
+    piece.members.push(entry);
+    piece.last = place;
+    for (const source of sources) piece.sources.add(source);
+    for (const value of entry.outputs) pieceOf.set(value, piece);
+  });
+  return pieces;
 }
 
 // All the entries have the same first `depth` steps in their scopes. A scope of more than `most` gets no group, since
 // a frame around nearly everything tells nothing.
 function boxesOfScope(entries, depth, key, side, most) {
-  const boxes = [...groupedBy(entries, (entry) => entry.scope[depth])].flatMap(([step, members]) => {
+  const boxes = piecesOf(entries, depth).flatMap(({ step, number, members }) => {
     if (step === undefined || members.length < SMALLEST_SCOPE) return members.map((entry) => entry.box);
-    const inner = boxesOfScope(members, depth + 1, `${key}/${step}`, side, most);
+    const innerKey = `${key}/${step}/${number}`;
+    const inner = boxesOfScope(members, depth + 1, innerKey, side, most);
     if (members.length > most) return inner;
     const isWrapper = inner.length === 1 && inner[0].ordinal;
-    const group = isWrapper ? inner[0] : makeGroup(`${key}/${step}`, step, foldList(inner, `${key}/${step}`, side));
+    const group = isWrapper ? inner[0] : makeGroup(innerKey, step, foldList(inner, innerKey, side));
     const title = isWrapper ? `${step}/${group.title}` : step;
     return Object.assign(group, { title, ordinal: title, signature: `/${stemOf(title)}` });
   });
@@ -176,7 +210,7 @@ function groupOfGraph(graph, key, title, side, extras = []) {
   const isDrawn = (node) => node.op !== "Constant" || !node.outputs[0]?.readers.length || node.outputs[0].isOutput;
   const nodes = inReadingOrder(graph.nodes.filter(isDrawn));
   adoptScopes(nodes);
-  const entries = nodes.map((node, order) => ({ scope: node.scope, box: boxOfNode(node, order) }));
+  const entries = nodes.map((node, order) => ({ scope: node.scope, outputs: node.outputs, box: boxOfNode(node, order) }));
   const boxes = foldList(boxesOfScope(entries, 0, key, side, LARGEST_SCOPE_SHARE * entries.length), key, side);
   const inputs = graph.inputs.filter((value) => !value.isStored);
   const outputs = graph.owner ? [] : endBoxes("output", graph.outputs);

@@ -10,25 +10,23 @@ function widthOf(text, font) {
   return ruler.measureText(text).width;
 }
 
-// The totals of a group. The cost of an If or Loop holds that of its bodies, which are counted already.
-function totalsOf(group) {
-  if (group.totals) return group.totals;
-  group.totals = { macs: 0, isExample: false, gone: 0, changed: 0, new: 0, refused: 0 };
-  for (const { node } of group.leaves) {
-    if (node?.mark) ++group.totals[node.mark];
-    if (node?.refusal) ++group.totals.refused;
-    if (!node || node.bodies.length) continue;
-    group.totals.macs += node.macs[0];
-    group.totals.isExample ||= node.macs[1] !== "";
-  }
-  return group.totals;
+function totalsOf(box) {
+  if (box.totals) return box.totals;
+  const totals = (box.totals = { macs: 0, formulas: 0, gone: 0, changed: 0, new: 0, refused: 0 });
+  for (const child of box.children ?? []) for (const key in totals) totals[key] += totalsOf(child)[key];
+  if (box.node?.mark) ++totals[box.node.mark];
+  if (box.node?.refusal) ++totals.refused;
+  // The cost of an If or Loop holds that of its bodies.
+  const { macs } = box.node ?? box.owner ?? {};
+  if (macs) Object.assign(totals, { macs: macs[0], formulas: macs[1] ? 1 : 0 });
+  return totals;
 }
 
 function captionOf(box) {
   if (box.kind === "node") return [box.node.op, box.node.outputs.length ? typeWithElements(box.node.outputs[0]) : ""];
   if (box.values) return [box.title, box.values.length > 1 ? counted(box.values.length, box.kind) : box.values[0].type];
-  const { macs, isExample } = totalsOf(box);
-  const cost = macs ? ` · ${isExample ? "~" : ""}${formatCount(macs)} MACs` : "";
+  const { macs, formulas } = totalsOf(box);
+  const cost = macs ? ` · ${formulas ? "~" : ""}${formatCount(macs)} MACs` : "";
   return [box.title, counted(box.nodeCount, "node") + cost];
 }
 
@@ -65,8 +63,21 @@ function runDagre(group, isOpen) {
   const [top, bottom] = [{}, {}];
   for (const port of group.entries) connect(top, port, 100);
   for (const port of group.exits) connect(port, bottom, 100);
-  dagre.layout(graph);
+  const inOrder = (ports) => ports.slice(1).map((port, index) => ({ left: idOf(ports[index]), right: idOf(port) }));
+  dagre.layout(graph, { useDynamic: false, constraints: [group.entries, group.exits].flatMap(inOrder) });
   return { placeOf: (end) => graph.node(ids.get(end)), routes };
+}
+
+// Sorts the ports of the children as their links arrive, so that these need not cross at a frame. The order of links
+// does not depend on the sizes of boxes.
+function sortPorts(group) {
+  const { routes } = runDagre(group, () => false);
+  group.links.forEach(({ entry, exit }, index) => {
+    if (entry) entry.x = routes[index].points.at(-2).x;
+    if (exit) exit.x = routes[index].points[1].x;
+  });
+  for (const child of group.children) for (const ports of [child.entries, child.exits]) ports.sort((a, b) => a.x - b.x);
+  group.hasSortedPorts = true;
 }
 
 // Where a link meets a box: at the port of an open group, and else on the side that it comes from.
@@ -98,6 +109,7 @@ function layOut(group, isOpen) {
   if (group.layout) return group.layout;
   group.links ??= wire(group);
   if (!group.children.length) return { width: 0, height: 0, places: [], wires: [], portX: new Map() };
+  if (!group.hasSortedPorts && group.children.some((child) => child.children && isOpen(child))) sortPorts(group);
   const { placeOf, routes } = runDagre(group, isOpen);
   const places = group.children.map(placeOf);
   const rowHeights = new Map();

@@ -1,5 +1,6 @@
 // One model's picture, which scrolls and zooms.
 const MARGIN = 20;
+const [LEAST_SCALE, LARGEST_SCALE] = [0.05, 2.5];
 const MARK_SIGNS = { gone: "−", changed: "~", new: "+" };
 
 function curveThrough(points) {
@@ -36,7 +37,7 @@ class Pane {
   #wires = [];
   #focus = null;
 
-  // `actions` has isOpen(group), toggle(group, pane) and select(thing, side).
+  // `actions` has isOpen(group), toggle(group) and select(thing, how).
   constructor(parent, model, title, actions) {
     Object.assign(this, { model, actions, root: foldModel(model) });
     this.element = add(parent, "div", "pane");
@@ -45,27 +46,28 @@ class Pane {
     add(bar, "span", "faint", counted(this.root.nodeCount, "node"));
     addButton(bar, "", () => this.#zoomBy(0.8), "−").ariaLabel = "Zoom out";
     addButton(bar, "", () => this.#zoomBy(1.25), "+").ariaLabel = "Zoom in";
-    addButton(bar, "", () => this.fit(0.05, true), "Fit").ariaLabel = "Show the whole graph";
+    addButton(bar, "", () => this.#fit(), "Fit").ariaLabel = "Show the whole graph";
     this.viewport = add(this.element, "div", "viewport");
     this.svg = addShape(this.viewport, "svg", { role: "group", "aria-label": title });
     this.#followPointer();
   }
 
   draw() {
-    this.layout = layOut(this.root, this.actions.isOpen);
+    const layout = layOut(this.root, this.actions.isOpen);
+    this.width = layout.width + 2 * MARGIN;
+    this.height = layout.height + 2 * MARGIN;
     this.#shapes.clear();
     this.#wires = [];
     this.svg.replaceChildren();
-    this.#drawInside(addShape(this.svg, "g", { transform: `translate(${MARGIN} ${MARGIN})` }), this.layout);
-    this.#resize();
+    this.#drawInside(addShape(this.svg, "g", { transform: `translate(${MARGIN} ${MARGIN})` }), layout);
+    this.svg.setAttribute("viewBox", `0 0 ${this.width} ${this.height}`);
+    this.setScale(this.scale);
   }
 
-  fit(leastScale, fitsHeight) {
-    const across = this.viewport.clientWidth / (this.layout.width + 2 * MARGIN);
-    const down = fitsHeight ? this.viewport.clientHeight / (this.layout.height + 2 * MARGIN) : 1;
-    this.scale = clamp(Math.min(across, down), leastScale, 1);
-    this.#resize();
-    this.viewport.scrollLeft = (this.viewport.scrollWidth - this.viewport.clientWidth) / 2;
+  setScale(scale) {
+    this.scale = clamp(scale, LEAST_SCALE, LARGEST_SCALE);
+    this.svg.setAttribute("width", Math.floor(this.width * this.scale));
+    this.svg.setAttribute("height", Math.floor(this.height * this.scale));
   }
 
   // The box itself, or the folded group that hides it.
@@ -95,19 +97,15 @@ class Pane {
     }
   }
 
-  #resize() {
-    const [width, height] = [this.layout.width + 2 * MARGIN, this.layout.height + 2 * MARGIN];
-    this.svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    this.svg.setAttribute("width", Math.floor(width * this.scale));
-    this.svg.setAttribute("height", Math.floor(height * this.scale));
+  #fit() {
+    this.setScale(Math.min(this.viewport.clientWidth / this.width, this.viewport.clientHeight / this.height, 1));
   }
 
   #zoomBy(factor, pointer) {
     const view = this.viewport.getBoundingClientRect();
     const [x, y] = pointer ?? [view.left + view.width / 2, view.top + view.height / 2];
     const before = this.svg.getBoundingClientRect();
-    this.scale = clamp(this.scale * factor, 0.05, 2.5);
-    this.#resize();
+    this.setScale(this.scale * factor);
     const after = this.svg.getBoundingClientRect();
     const growth = after.width / before.width;
     this.viewport.scrollBy(after.left + (x - before.left) * growth - x, after.top + (y - before.top) * growth - y);
@@ -159,7 +157,7 @@ class Pane {
   }
 
   #drawBox(parent, { box, x, y, width, height, title, subtitle, inner }) {
-    const refused = box.children ? totalsOf(box).refused : box.node?.refusal;
+    const { refused } = totalsOf(box);
     const classes = ["box", box.kind, inner && "open", box.node?.mark, refused && !inner && "refused"];
     const transform = `translate(${x - width / 2} ${y - height / 2})`;
     const shape = addShape(parent, "g", { class: classes.filter(Boolean).join(" "), transform });
