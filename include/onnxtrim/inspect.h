@@ -47,7 +47,7 @@ struct InnerTensor {
 
 // What to find out about a model, beyond its interface and costs.
 struct InfoOptions {
-  // Lists the computed tensors whose names hold one of these. `*` stands for any text, and `?` for one character.
+  // Lists the computed tensors whose names hold one of these. `*` stands for any text.
   std::vector<std::string> tensor_patterns;
   bool drawing = false;
 };

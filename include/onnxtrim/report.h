@@ -67,6 +67,5 @@ std::string to_json(const Report& report);
 // One page that needs no other file.
 std::string to_html(const Report& report, std::string_view title);
 std::string to_html(const ModelInfo& info, const Invocation& invocation);
-std::string to_html(const CheckReport& check, const Invocation& invocation);
 
 }  // namespace onnxtrim
