@@ -2,9 +2,9 @@
 const MOST_LISTED = 40;
 
 class Details {
-  // `select` is called with what a link leads to. `files` and `titles` go by side.
-  constructor(element, { select, files, titles, examples }) {
-    Object.assign(this, { element, select, files, titles, examples });
+  // `select` and `fold` are called with what a link leads to. `files` and `titles` go by side.
+  constructor(element, { select, fold, files, titles, examples }) {
+    Object.assign(this, { element, select, fold, files, titles, examples });
     add(element, "p", "faint", "Click a node or a line for its shape and cost, and for the flag that cuts there.");
     add(element, "p", "faint", "Click a folded group to open it. Drag to move, and scroll with Ctrl to zoom.");
   }
@@ -12,7 +12,12 @@ class Details {
   show(thing, side) {
     this.element.replaceChildren();
     this.element.scrollTop = 0;
-    if (this.titles.length > 1) add(this.element, "p", "side faint", this.titles[side]);
+    const path = add(this.element, "p", "path", "");
+    add(path, "span", "side", this.titles[side]);
+    for (const group of ancestorsOf(boxOf(thing))) {
+      path.append(" › ");
+      addButton(path, "link", () => this.fold(group, side), group.title).title = "Fold it";
+    }
     if (thing.kind === "node") this.#showNode(thing);
     else if (thing.kind === "tensor") this.#showTensor(thing);
     else if (thing.kind === "group") this.#showGroup(thing);

@@ -5,25 +5,23 @@ const NODES_SHOWN_WHOLE = 30;
 
 const groupsWithin = (box) => (box.children ? [box, ...box.children.flatMap(groupsWithin)] : []);
 
-// The box that stands for a node or a tensor. A weight has that of its first reader.
-function boxOf(thing) {
-  if (thing.kind === "node") return thing.box ?? boxOf(thing.outputs[0]);
-  return thing.box ?? thing.readers[0]?.box;
-}
-
 class Explorer {
   #open = new Set(); // The keys of groups.
 
   constructor(models, { titles, files, examples }) {
     const select = (thing, how) => this.select(thing, how);
     const actions = { isOpen: (group) => this.#open.has(group.key), toggle: (group) => this.#toggle(group), select };
+    const fold = (group, side) => {
+      if (actions.isOpen(group)) this.#toggle(group);
+      this.select(group, { side });
+    };
     unhide("graph").classList.toggle("single", models.length === 1);
     this.panes = models.map((model) => new Pane(byId("panes"), model, titles[model.side], actions));
     this.groups = groupedBy(
       this.panes.flatMap((pane) => groupsWithin(pane.root)),
       (group) => group.key,
     );
-    this.details = new Details(byId("details"), { select, files, titles, examples });
+    this.details = new Details(byId("details"), { select, fold, files, titles, examples });
     this.tabs = titles.map((title, side) => addButton(byId("tabs"), "", () => this.#showSide(side), title));
     setUpFinder(models, titles, select);
     this.#showLegend(models.flatMap((model) => model.nodes));
@@ -77,13 +75,8 @@ class Explorer {
   }
 
   #reveal(boxes) {
-    const keys = [];
-    for (const box of boxes) {
-      for (let group = box?.parent; group?.parent; group = group.parent) {
-        if (!this.#open.has(group.key)) keys.push(group.key);
-        this.#open.add(group.key);
-      }
-    }
+    const keys = boxes.flatMap(ancestorsOf).flatMap(({ key }) => (this.#open.has(key) ? [] : key));
+    for (const key of keys) this.#open.add(key);
     this.#redraw(keys);
   }
 

@@ -15,6 +15,16 @@ const LARGEST_SCOPE_SHARE = 0.85;
 const stemOf = (name) => name.replace(/\d+/g, "#");
 const nodeCountOf = (boxes) => boxes.reduce((sum, box) => sum + box.nodeCount, 0);
 
+// The groups around a box, from the outside in. The root is none of them.
+const ancestorsOf = (box) => (box?.parent?.parent ? [...ancestorsOf(box.parent), box.parent] : []);
+
+// The box that stands for a node or a tensor. A weight has that of its first reader.
+function boxOf(thing) {
+  if (thing.kind === "group") return thing;
+  if (thing.kind === "node") return thing.box ?? boxOf(thing.outputs[0]);
+  return thing.box ?? thing.readers?.[0]?.box;
+}
+
 function makeLeaf(fields) {
   const leaf = { reads: [], makes: [], nodeCount: 0, ...fields };
   leaf.leaves = [leaf];
@@ -210,7 +220,11 @@ function groupOfGraph(graph, key, title, side, extras = []) {
   const isDrawn = (node) => node.op !== "Constant" || !node.outputs[0]?.readers.length || node.outputs[0].isOutput;
   const nodes = inReadingOrder(graph.nodes.filter(isDrawn));
   adoptScopes(nodes);
-  const entries = nodes.map((node, order) => ({ scope: node.scope, outputs: node.outputs, box: boxOfNode(node, order) }));
+  const entries = nodes.map((node, order) => ({
+    scope: node.scope,
+    outputs: node.outputs,
+    box: boxOfNode(node, order),
+  }));
   const boxes = foldList(boxesOfScope(entries, 0, key, side, LARGEST_SCOPE_SHARE * entries.length), key, side);
   const inputs = graph.inputs.filter((value) => !value.isStored);
   const outputs = graph.owner ? [] : endBoxes("output", graph.outputs);

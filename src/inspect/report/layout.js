@@ -130,7 +130,10 @@ function layOut(group, isOpen) {
   for (const { link, points } of wires) {
     if (group.entries.includes(link.from)) points.unshift([points.shift()[0], top - FRAME.top]);
     if (group.exits.includes(link.to)) points.push([points.pop()[0], bottom + FRAME.bottom]);
-    for (const point of points) [point[0], point[1]] = [point[0] - left, point[1] - top];
+    for (const point of points) {
+      point[0] -= left;
+      point[1] = clamp(point[1], top - FRAME.top, bottom + FRAME.bottom) - top;
+    }
   }
   const portX = new Map(ports.map((port) => [port, placeOf(port).x - left]));
   for (const place of places) Object.assign(place, { x: place.x - left, y: place.y - top });

@@ -158,7 +158,8 @@ class Pane {
 
   #drawBox(parent, { box, x, y, width, height, title, subtitle, inner }) {
     const { refused } = totalsOf(box);
-    const classes = ["box", box.kind, inner && "open", box.node?.mark, refused && !inner && "refused"];
+    const frame = ancestorsOf(box).length % 2 ? "open even" : "open";
+    const classes = ["box", box.kind, inner ? frame : refused && "refused", box.node?.mark];
     const transform = `translate(${x - width / 2} ${y - height / 2})`;
     const shape = addShape(parent, "g", { class: classes.filter(Boolean).join(" "), transform });
     const rx = box.values ? height / 2 : 7;
