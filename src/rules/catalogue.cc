@@ -75,6 +75,7 @@ std::vector<RuleFamily> rule_families() {
       {"Normalizations", norm_rules()},
       {"Activations", activation_rules()},
       {"Rectifiers", rectifier_rules()},
+      {"Attention in ONNX Runtime", multi_head_attention_rules()},
       {"Attention", attention_rules()},
       {"Rotary embeddings", rotary_rules()},
       {"Biases in attention", attention_bias_rules()},
@@ -121,7 +122,6 @@ std::vector<RuleFamily> rule_families() {
       {"Sequences and optionals", sequence_rules()},
       {"Unused outputs, functions and imports", tidying_rules()},
 
-      {"Attention in ONNX Runtime", multi_head_attention_rules()},
       {"Speed in ONNX Runtime", runtime_speed_rules()},
 
       // Of several forms with chains of one length, the first is taken.

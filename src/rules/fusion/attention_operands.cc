@@ -22,28 +22,6 @@ constexpr double kAbsorbsScores = -1e30;
 // It is taken on trust that scores stay far above this.
 constexpr double kBelowScores = -1e9;
 
-// The dim, with each dim of an input replaced by the first that the model declares under the same name.
-Dim as_declared(Dim dim, Graph root) {
-  constexpr size_t kMostCacheInputs = 512;
-  const std::vector<Dim> symbols = symbols_of(dim.resolved());
-  std::vector<std::pair<std::string_view, Dim>> firsts;
-  for (const Value input : std::span(root->inputs).first(std::min(root->inputs.size(), kMostCacheInputs))) {
-    const auto declared = declared_dims(input);
-    for (int64_t axis = 0; axis < std::ssize(declared); ++axis) {
-      const std::string_view name = declared[axis].name;
-      if (name.empty()) continue;
-      const Dim own = input.dim(axis).resolved();
-      const auto first = std::ranges::find_if(firsts, [&](const auto& entry) { return entry.first == name; });
-      if (first == firsts.end()) {
-        firsts.emplace_back(name, own);
-      } else if (std::ranges::count(symbols, own) > 0) {
-        dim = substitute(dim.resolved(), own, first->second);
-      }
-    }
-  }
-  return dim;
-}
-
 // Whether the caller hands these keys or values in, or the earlier ones of them.
 bool is_cached(Value operand) {
   if (operand.rank() == 5) operand = reshaped_input(operand.producer());
@@ -309,6 +287,27 @@ std::optional<Piece> run_of_heads(Value split) {
 }
 
 }  // namespace
+
+Dim as_declared(Dim dim, Graph root) {
+  constexpr size_t kMostCacheInputs = 512;
+  const std::vector<Dim> symbols = symbols_of(dim.resolved());
+  std::vector<std::pair<std::string_view, Dim>> firsts;
+  for (const Value input : std::span(root->inputs).first(std::min(root->inputs.size(), kMostCacheInputs))) {
+    const auto declared = declared_dims(input);
+    for (int64_t axis = 0; axis < std::ssize(declared); ++axis) {
+      const std::string_view name = declared[axis].name;
+      if (name.empty()) continue;
+      const Dim own = input.dim(axis).resolved();
+      const auto first = std::ranges::find_if(firsts, [&](const auto& entry) { return entry.first == name; });
+      if (first == firsts.end()) {
+        firsts.emplace_back(name, own);
+      } else if (std::ranges::count(symbols, own) > 0) {
+        dim = substitute(dim.resolved(), own, first->second);
+      }
+    }
+  }
+  return dim;
+}
 
 AttentionOperands emit_attention_operands(Rewriter& rw, const AttentionBlock& block) {
   return OperandEmitter(rw, block).emit();

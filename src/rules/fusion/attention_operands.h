@@ -18,6 +18,9 @@ struct AttentionOperands {
 };
 AttentionOperands emit_attention_operands(Rewriter& rw, const AttentionBlock& block);
 
+// The dim, with each dim of an input replaced by the first that the model declares under the same name.
+Dim as_declared(Dim dim, Graph root);
+
 // Keys and values without the repetition of their heads; both are null unless both repeat alike.
 std::pair<Value, Value> emit_unrepeated_heads(Rewriter& rw, Value key, Value value);
 

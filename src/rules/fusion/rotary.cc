@@ -10,6 +10,7 @@
 #include "rewrite/emit.h"
 #include "rules/families.h"
 #include "rules/fusion/attention_operands.h"
+#include "target/target.h"
 
 namespace onnxtrim {
 namespace {
@@ -56,16 +57,27 @@ bool has_equal_halves(Rewriter& rw, Value table) {
   return false;
 }
 
+// Positions are often an input of their own, whose dims only the declared names tie to those of the tokens.
+bool is_declared_to_fit(Rewriter& rw, Value table, Value x) {
+  if (!rw.target().assumes_nonempty || table.rank() != 4) return false;
+  const Graph root = rw.anchor()->graph.root();
+  const auto fits = [&](int64_t axis) {
+    return provably_equal(as_declared(table.dim(axis), root), as_declared(x.dim(axis), root));
+  };
+  return (table.dim(0) == 1 || fits(0)) && fits(2);
+}
+
 // Gives half of the table as [batch, positions, size / 2], since runtimes do not broadcast it, or null.
 Value emit_cache(Rewriter& rw, Value table, Value x) {
   const int64_t rank = table.rank();
-  if (rank < 2 || !never_widens(table, x)) return {};
+  const bool has_positions = rank >= 2 && provably_equal(table.dim(-2), x.dim(2));
+  if (!(has_positions && never_widens(table, x)) && !is_declared_to_fit(rw, table, x)) return {};
   const bool varies_by_head = rank > 2 && table.dim(-3) != 1;
-  const bool covers_x = table.dim(-1) == x.dim(3) && provably_equal(table.dim(-2), x.dim(2));
-  if (varies_by_head || !covers_x || !has_equal_halves(rw, table)) return {};
+  if (varies_by_head || table.dim(-1) != x.dim(3) || !has_equal_halves(rw, table)) return {};
   Value cache = emit_half(rw, table, rank - 1, 0);
   if (rank != 3) cache = rank == 2 ? emit_unsqueeze(rw, cache, {0}) : emit_squeeze(rw, cache, {1});
-  return provably_equal(cache.dim(0), x.dim(0)) ? cache : rw.emit(Op::Expand, {cache, emit_dims(rw, {x.dim(0), 1, 1})});
+  if (has_positions && provably_equal(cache.dim(0), x.dim(0))) return cache;
+  return rw.emit(Op::Expand, {cache, emit_dims(rw, {x.dim(0), has_positions ? 1 : x.dim(2), 1})});
 }
 
 using EmitRotation = Value (*)(Rewriter& rw, Value x, Value cosines, Value sines);

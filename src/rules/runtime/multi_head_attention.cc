@@ -1,4 +1,4 @@
-// ONNX Runtime's own attention, for the opsets that lack the standard operator, which is faster.
+// ONNX Runtime's own attention. On a CPU the standard operator is faster in float32, and slower in float16.
 #include <array>
 #include <utility>
 
@@ -24,10 +24,13 @@ Value emit_stacked_heads(Rewriter& rw, Value split, int64_t group) {
 }
 
 // Needs: what fuse_attention needs, a known number of heads, and no cap on the scores.
-RULE(fuse_multi_head_attention, "Softmax(scale * Q K^T + mask) V, below opset 23 -> com.microsoft.MultiHeadAttention",
+RULE(fuse_multi_head_attention,
+     "Softmax(scale * Q K^T + mask) V, below opset 23 or in float16 -> com.microsoft.MultiHeadAttention",
      .roots = {Op::MatMul}, .flags = kRounds | kFusesOp | kByName);
 Outcome fuse_multi_head_attention(Rewriter& rw, Node product) {
-  const auto block = rw.opset() < first_opset(Op::Attention) ? attention_block(product) : std::nullopt;
+  const bool has_standard = rw.opset() >= first_opset(Op::Attention);
+  if (has_standard && product.output().element_type() != ElementType::Float16) return kNoMatch;
+  const auto block = attention_block(product);
   if (!block) return kNoMatch;
   if (block->softcap != 0) return rw.decline("the operator cannot cap the scores");
   auto [query, key, value, mask, obstacle] = emit_attention_operands(rw, *block);
@@ -35,6 +38,7 @@ Outcome fuse_multi_head_attention(Rewriter& rw, Node product) {
   const int64_t heads = key.dim(1).constant().value_or(0), query_heads = query.dim(1).constant().value_or(0);
   if (heads < 1 || query_heads < 1) return rw.decline("the number of heads is not known");
   const int64_t group = query_heads / heads;
+  if (has_standard && group > 1) return rw.decline("the standard operator shares heads by itself");
   if (mask) mask = emit_stacked_heads(rw, emit_unsqueeze(rw, mask, first_axes(4 - mask.rank())), group);
 
   // The operator gives NaN for a row that is all -inf. Such a row goes without its mask, and its result is zeroed.
