@@ -41,10 +41,9 @@ class PrecisionChange {
   }
 
   std::vector<std::string> run() {
-    const bool keeps_io_types = options_.precision.keeps_io_types;
-    widen(model_, ElementType::BFloat16, keeps_io_types);
+    widen(model_, ElementType::BFloat16, options_);
     if (options_.precision.dtype == FloatType::Float32) {
-      widen(model_, ElementType::Float16, keeps_io_types);
+      widen(model_, ElementType::Float16, options_);
       finish();
     } else {
       finish();

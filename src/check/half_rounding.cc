@@ -37,7 +37,7 @@ void round_as_gpu(Model& model, const ShouldCancel& should_cancel) {
         if (result.element_type() == ElementType::Float16) computed.push_back(result);
       }
     }
-    widen(model, ElementType::Float16, true);
+    widen(model, ElementType::Float16, {.precision = {.keeps_io_types = true}});
     for (const Value value : computed) {
       if (value.element_type() == ElementType::Float) add_rounding(model, value);
     }

@@ -44,7 +44,7 @@ std::vector<std::string> notes_on_float16(const TypeGroups& groups, const HalfPl
     const TypeGroup& group = groups.all[index];
     if (plan.retyping.converts[index]) continue;
     if (is_worth_naming(group)) nodes[plan.hazards[index]].push_back(fmt::format("'{}'", group.node->name));
-    if (group.is_interface() && !options.precision.keeps_io_types) {
+    if (group.is_interface() && !group.is_kept_interface(options)) {
       const bool is_input = group.kind == TypeGroup::Kind::Input;
       interface.push_back(is_input ? fmt::format("input '{}'", group.results[0]->name)
                                    : fmt::format("output '{}'", value_of(group.reads[0])->name));

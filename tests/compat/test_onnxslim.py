@@ -174,3 +174,12 @@ def test_inspecting(command, capfd):
         conv = next(row for row in csv.DictReader(file) if row["OpType"] == "Conv")
     assert conv["OutputDtype"] == "float32"
     assert conv["OutputShape"].startswith("('batch', ")
+
+
+def test_dtype(command):
+    def input_type(model):
+        return model.graph.input[0].type.tensor_type.elem_type
+
+    assert command("in.onnx half.onnx --dtype fp16 --model-check") == 0
+    assert input_type(onnx.load("half.onnx")) == onnx.TensorProto.FLOAT16
+    assert input_type(onnxslim.slim("half.onnx", dtype="fp32")) == onnx.TensorProto.FLOAT

@@ -159,3 +159,15 @@ def test_an_optional_input_keeps_its_type():
     result, report = onnxtrim.simplify_with_report(model, int32_io=True, mutable_initializer=True)
     assert element_types(result)[1] == "int64"
     assert "'k' stays int64: it has a default value." in report.notes
+
+
+def test_an_image_of_bytes_for_a_float16_model():
+    result = edited(classifier(1), **EDITS, dtype="float16")
+    assert element_types(result) == ["uint8", "float16"]
+    assert operators(result) == ["Cast", "Transpose", "Sub", "Conv", "Relu"]
+
+
+def test_named_types_outlast_a_conversion():
+    half = edited(classifier(), dtype="float16", io_types={"y": "float32"}, rename={"y": "z"})
+    assert element_types(half) == ["float16", "float32"]
+    assert element_types(edited(half, dtype="float32", io_types={"x": "float16"})) == ["float16", "float32"]

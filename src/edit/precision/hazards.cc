@@ -120,7 +120,7 @@ class HalfPlanner {
 
     std::vector<bool> stays;
     for (size_t index = 0; index < groups_.all.size(); ++index) {
-      const bool is_asked = groups_.all[index].is_interface() && options_.precision.keeps_io_types;
+      const bool is_asked = groups_.all[index].is_kept_interface(options_);
       if (is_asked) hazards_[index] = Hazard::Asked;
       stays.push_back(hazards_[index] != Hazard::None);
     }

@@ -196,11 +196,11 @@ void drop_idle_casts(Model& model) {
   }
 }
 
-void widen(Model& model, ElementType narrow, bool keeps_io_types) {
+void widen(Model& model, ElementType narrow, const Options& options) {
   const TypeGroups groups(model, narrow, ElementType::Float);
   Retyping plan;
   std::vector<bool> stays;
-  for (const TypeGroup& group : groups.all) stays.push_back(group.is_fixed || (group.is_interface() && keeps_io_types));
+  for (const TypeGroup& group : groups.all) stays.push_back(group.is_fixed || group.is_kept_interface(options));
   plan.converts = choose_converted(groups, stays, false);
   retype(model, groups, plan);
 }

@@ -23,6 +23,6 @@ void retype(Model& model, const TypeGroups& groups, const Retyping& plan);
 void drop_idle_casts(Model& model);
 
 // Makes all that has the type `narrow` float32, as far as the operators allow.
-void widen(Model& model, ElementType narrow, bool keeps_io_types);
+void widen(Model& model, ElementType narrow, const Options& options);
 
 }  // namespace onnxtrim

@@ -185,6 +185,17 @@ void complete_types(const Model& model) {
   std::ranges::for_each(nodes_within(model.graph), complete_type);
 }
 
+bool TypeGroup::is_kept_interface(const Options& options) const {
+  if (!is_interface()) return false;
+  const std::string& name =
+      kind == Kind::Input ? results[0]->name : reads[0].node->graph->output_info[reads[0].slot].name;
+  const auto is_meant = [&](const IoType& typed) {
+    const auto renaming = std::ranges::find(options.renamings, typed.name, &Renaming::from);
+    return name == (renaming != options.renamings.end() ? renaming->to : typed.name);
+  };
+  return options.precision.keeps_io_types || std::ranges::any_of(options.io_types, is_meant);
+}
+
 bool TypeGroup::multiplies() const {
   constexpr OpSet kProducts({Op::Attention, Op::ConvTranspose, Op::Einsum, Op::Gemm, Op::MatMul}, kConvolves | kRecurs);
   const std::string_view name = op() == Op::Unknown ? node.op_type() : "";

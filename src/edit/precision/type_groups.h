@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/model.h"
+#include "onnxtrim/options.h"
 
 namespace onnxtrim {
 
@@ -24,6 +25,8 @@ struct TypeGroup {
   // A passage is an Identity.
   Op op() const { return kind == Kind::Node ? node.op() : Op::Identity; }
   bool is_interface() const { return kind == Kind::Input || kind == Kind::Output; }
+  // Whether it is an input or output whose type the options keep, or have set by its name.
+  bool is_kept_interface(const Options& options) const;
   // Whether it is a convolution, a matrix product or a layer that holds one.
   bool multiplies() const;
   // Whether it reads a constant that is too large for a list of coefficients.
