@@ -34,6 +34,7 @@ std::optional<TargetReport> predict(const ModelInput& input, const Options& opti
 ModelInfo inspect_model(const ModelInput& input, const Options& options, const InfoOptions& wanted) {
   LoadedModel loaded = read_model(input, options.should_cancel);
   auto operators = count_operators(loaded.model);
+  const int64_t nodes = count_nodes(loaded.model);
   // What a call costs shows only once its body has the caller's shapes. Calls that cannot be inlined are omitted.
   try {
     inline_functions(loaded.model, options.should_cancel);
@@ -44,6 +45,7 @@ ModelInfo inspect_model(const ModelInput& input, const Options& options, const I
   apply_edits(loaded.model, options);
   ModelInfo info = gather_info(loaded.model, options);
   info.summary.operators = std::move(operators);
+  info.summary.nodes = nodes;
   info.summary.size = loaded.size;
   info.target = predict(input, options);
   if (!wanted.drawing && wanted.tensor_patterns.empty()) return info;

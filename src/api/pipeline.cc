@@ -21,6 +21,7 @@
 #include "edit/opset/conversion.h"
 #include "edit/opset/runtime_notes.h"
 #include "infer/declarations.h"
+#include "ir/journal.h"
 #include "ir/writable.h"
 #include "onnx/reader.h"
 #include "onnxtrim/error.h"
@@ -61,6 +62,7 @@ class Pipeline {
 
   PipelineLog run(const Setback* setback) {
     setback_ = setback;
+    if (reporter_ != nullptr) reporter_->on_start();
     if (setback != nullptr) log_.notes.push_back(fmt::format("The target is met only in part: {}.", setback->what()));
     edit();
     const auto opset = choose_opset();
@@ -195,6 +197,7 @@ class Pipeline {
 
   void prepare_for_writing() {
     const Stage stage(options_.profiler, "Finish");
+    close_change(model_, kSomeEdit);
     declare_inferred_types(model_, options_.value_info);
     if (reporter_ != nullptr) reporter_->on_rewritten(*driver_, rules_, lowering_.get());
     run_if_selected(kDropUnusedFunction, drop_unused_functions);
@@ -202,6 +205,7 @@ class Pipeline {
     zero_dims_->restore();
     if (!options_.initializers_as_constants) store_constants_as_nodes(model_);
     make_writable(model_);
+    close_change(model_, "the writer");
     if (!lists_its_weights_) record_optional_inputs(model_);
   }
 
@@ -210,6 +214,7 @@ class Pipeline {
     std::optional<Model> rewritten = changes_left_ > 0 ? turns.take(model_) : std::nullopt;
     if (!rewritten) return false;
     driver_.reset();
+    if (reporter_ != nullptr) reporter_->on_replacing(*rewritten);
     model_ = std::move(*rewritten);
     zero_dims_.emplace(model_.graph, options_);
     ++fired_[kCustomRewriter];
@@ -226,7 +231,9 @@ class Pipeline {
 
   void run_if_selected(std::string_view name, size_t (*step)(Model&)) {
     const size_t count = find_rule(rules_, name) != nullptr ? step(model_) : 0;
-    if (count > 0) fired_[name] += static_cast<int64_t>(count);
+    if (count == 0) return;
+    fired_[name] += static_cast<int64_t>(count);
+    close_change(model_, name);
   }
 
   Model& model_;
@@ -253,6 +260,7 @@ EditLog apply_edits(Model& model, const Options& options) {
   if (options.inline_functions) inline_functions(model, options.should_cancel);
   if (!options.initializers_as_constants) freeze_initializers(model);
   EditLog log = edit_interface(model, options);
+  close_change(model, "the edit of inputs and outputs");
   if (note) log.notes.insert(log.notes.begin(), *note);
   return log;
 }

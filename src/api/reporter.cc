@@ -10,16 +10,22 @@
 #include "inspect/explain.h"
 #include "inspect/meter.h"
 #include "inspect/operator_counts.h"
+#include "inspect/pairing.h"
+#include "ir/writable.h"
+#include "onnx/encoder.h"
 #include "rules/catalogue.h"
 #include "target/choice.h"
 
 namespace onnxtrim {
 namespace {
 
-// The rules that --aggressive would run, and these options leave out.
-std::vector<const Rule*> switched_off(std::span<const Rule* const> rules) {
+// The rules that --aggressive would run or that something has named, and these options leave out.
+std::vector<const Rule*> switched_off(std::span<const Rule* const> rules, const Options& options,
+                                      const Target& target) {
   Options generous;
   generous.aggressive = true;
+  generous.extra_rules = options.extra_rules;
+  std::ranges::copy(target.added_rules, std::back_inserter(generous.extra_rules));
   std::vector<const Rule*> others = selected_rules(generous, {});
   std::erase_if(others, [&](const Rule* rule) { return std::ranges::count(rules, rule) > 0; });
   return others;
@@ -30,15 +36,35 @@ std::vector<const Rule*> switched_off(std::span<const Rule* const> rules) {
 Reporter::Reporter(Model& model, const Options& options, const Target& target, const ReportOptions& wanted,
                    Report& report)
     : model_(model), options_(options), target_(target), wanted_(wanted), report_(report) {
-  report.before.operators = count_operators(model);
+  count(report.before);
+  report.is_cut = !options.new_inputs.empty() || !options.new_outputs.empty();
   report.notes = notes_on_idle_options(model, options, target);
+  if (wanted.explain) original_inputs_ = note_inputs(model);
   if (wanted.diff) original_ = take_snapshot(model);
   if (has_target(options))
     report.target = {printable(target.name), printable(target.source), printable(target.source_version),
                      target.is_tested};
 }
 
+void Reporter::count(ModelSummary& summary) const {
+  summary.operators = count_operators(model_);
+  summary.nodes = count_nodes(model_);
+}
+
+void Reporter::on_start() {
+  if (wanted_.diff) journal_.emplace(model_);
+}
+
+void Reporter::on_replacing(Model& next) {
+  if (journal_) journal_->move_on(next, pair_nodes(take_snapshot(model_), take_snapshot(next)), "the custom rewriter");
+}
+
 void Reporter::on_first_analysis() {
+  if (report_.is_cut) {
+    for (const Graph graph : graphs_within(model_)) graph->initializers = live_initializers(graph);
+    count(report_.before);
+    report_.before.size = encode_model(model_).size();
+  }
   if (wanted_.metrics) report_.before.metrics = Meter(model_).measure();
   if (report_.target) report_.target->refused = survey(model_, target_, options_, nullptr);
 }
@@ -48,10 +74,8 @@ void Reporter::on_rewritten(Driver& driver, std::span<const Rule* const> rules, 
   hindrances_ = lowering != nullptr && settled != nullptr ? find_hindrances(*settled, *lowering) : Hindrances();
   Rewriter* rewriter = wanted_.explain ? settled : nullptr;
   refusals_.clear();  // A custom rewriter may have replaced the model since the last call.
-  if (rewriter != nullptr) refusals_ = find_refusals(*rewriter, rules, switched_off(rules));
-  for (RuleRefusal& refusal : refusals_) {
-    if (refusal.cause == RuleRefusal::Cause::Off) refusal.reason = why_off(*refusal.rule, options_, target_);
-  }
+  if (rewriter != nullptr) refusals_ = find_refusals(*rewriter, rules, switched_off(rules, options_, target_));
+  has_settled_ = settled != nullptr;
 }
 
 void Reporter::on_writable(const std::map<std::string_view, int64_t>& fired) {
@@ -61,10 +85,16 @@ void Reporter::on_writable(const std::map<std::string_view, int64_t>& fired) {
       if (fired.contains(rule->name)) report_.target->lowerings.emplace_back(rule->name, fired.at(rule->name));
     }
   }
-  report_.after.operators = count_operators(model_);
+  count(report_.after);
   if (wanted_.metrics) report_.after.metrics = Meter(model_, report_.before.metrics.example_sizes).measure();
-  if (wanted_.explain) report_.obstacles = find_obstacles(model_, refusals_, options_);
-  if (wanted_.diff) report_.diff = compare(original_, take_snapshot(model_), options_.should_cancel);
+  if (wanted_.explain) report_.obstacles = find_obstacles(model_, refusals_, original_inputs_, options_, target_);
+  if (wanted_.explain && !has_settled_)
+    report_.obstacles->push_back({report_.after.nodes, "Rewriting stopped at its limit, so rules may still apply."});
+  if (journal_) {
+    journal_->review(kSomeEdit);
+    report_.diff = compare(original_, take_snapshot(model_), journal_->lineage(), options_.should_cancel);
+    journal_.reset();
+  }
   if (wanted_.drawing)
     report_.drawn_after = std::make_shared<Drawing>(draw(model_, target_, report_.before.metrics.example_sizes));
   if (wanted_.annotate) annotate(model_, {});

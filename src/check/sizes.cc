@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "infer/example_sizes.h"
 #include "ir/op_set.h"
 
 namespace onnxtrim {
@@ -23,7 +24,6 @@ constexpr int kLastUsualLevel = 3;
 constexpr int64_t kLeastRows = 3;
 constexpr int64_t kRoundest = 64;
 constexpr int kMostDoublings = 6;
-constexpr size_t kMostSummedSymbols = 16;
 
 bool is_huge(Value value) {
   const auto dims = value.static_dims();
@@ -32,28 +32,6 @@ bool is_huge(Value value) {
 
 // Its result's axes from the third on are rows and columns.
 bool makes_map(Node node) { return OpSet({Op::Resize, Op::SpaceToDepth}, kConvolves | kPools).contains(node.op()); }
-
-bool is_input_symbol(Dim dim) {
-  const Atom* atom = as_atom(dim);
-  return atom != nullptr && atom->kind == AtomKind::Symbol && dim.depends_only_on_inputs();
-}
-
-// Pairs of sizes that are broadcast against each other, and those of `mask[:, :past + seq]`.
-void collect_partners(Dim dim, std::unordered_set<const Polynomial*>& seen, std::vector<std::pair<Dim, Dim>>& pairs) {
-  if (!dim.is_symbolic() || !seen.insert(dim.terms()).second) return;
-  for (const Term& term : dim.terms()->terms) {
-    for (const Atom* atom : factors_of(term)) {
-      for (const Dim operand : atom->operands) {
-        collect_partners(operand, seen, pairs);
-        for (const Dim other : atom->operands) {
-          if (!is_input_symbol(operand) || !other.is_symbolic() || !other.depends_only_on_inputs()) continue;
-          if (atom->kind == AtomKind::Broadcast || (atom->kind == AtomKind::Min && other.terms()->terms.size() > 1))
-            pairs.emplace_back(operand, other);
-        }
-      }
-    }
-  }
-}
 
 }  // namespace
 
@@ -74,28 +52,9 @@ SizeChooser::SizeChooser(Model symbolic, Model fixed, bool guesses, const Should
   if (!solver_.variables().empty()) collect_inner_dims();
 }
 
-// A mask need only broadcast against `past + seq`, or be at least as long. In use it is exactly as long.
 void SizeChooser::equate_masks() {
-  std::vector<std::pair<Dim, Dim>> pairs;
-  std::unordered_set<const Polynomial*> seen;
-  for (const Node node : nodes_within(symbolic_.graph())) {
-    for (const Value output : node.outputs()) {
-      if (output.shape() == nullptr) continue;
-      for (const Dim dim : *output.shape()) collect_partners(dim, seen, pairs);
-    }
-  }
-  const auto& variables = solver_.variables();
-  const size_t count = std::min(variables.size(), kMostSummedSymbols);
-  for (size_t total = 0; total < count; ++total) {
-    for (size_t a = 0; a < count; ++a) {
-      for (size_t b = 0; b < a; ++b) {
-        const Dim sum = variables[a].symbol + variables[b].symbol;
-        if (total != a && total != b && provably_at_least(variables[total].symbol, sum))
-          pairs.emplace_back(variables[total].symbol, sum);
-      }
-    }
-  }
-  for (const auto& [symbol, partner] : pairs) symbol.terms()->algebra->assume_equal(symbol, partner);
+  for (const auto& [symbol, partner] : find_mask_lengths(symbolic_.graph(), solver_))
+    symbol.terms()->algebra->assume_equal(symbol, partner);
 }
 
 // Those dims that shrink to 1 in a small input, and grow with it without end.

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/ordering.h"
+#include "ir/journal.h"
 #include "onnx/calls.h"
 #include "onnx/limits.h"
 #include "onnx/schemas.h"
@@ -14,6 +15,7 @@
 namespace onnxtrim {
 namespace {
 
+constexpr std::string_view kInlining = "inlining";
 constexpr int64_t kMostInlinedNodes = 1'000'000;
 
 size_t index_of(const Function* function, const Model& model) { return function - model.functions.data(); }
@@ -142,6 +144,7 @@ class Inliner {
       hand_over(output, result, call);
     }
     Model::erase_node(call);
+    close_step(model_, kInlining);
     queue_calls(expansion.nodes);
   }
 
@@ -211,6 +214,7 @@ void inline_functions(Model& model, const ShouldCancel& should_cancel) {
   if (model.functions.empty()) return;
   Inliner(model, should_cancel).run();
   drop_unused_functions(model);
+  close_change(model, kInlining);
 }
 
 void prepare_function_bodies(Model& model) {

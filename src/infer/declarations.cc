@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/printable.h"
 #include "ir/cloner.h"
 #include "ir/liveness.h"
 #include "ir/writable.h"
@@ -13,13 +14,16 @@
 namespace onnxtrim {
 namespace {
 
+// The bytes of letters in other scripts count too.
 bool is_word_character(char c) {
   const auto is_within = [&](char first, char last) { return first <= c && c <= last; };
-  return c == '_' || is_within('0', '9') || is_within('a', 'z') || is_within('A', 'Z');
+  return c == '_' || is_within('0', '9') || is_within('a', 'z') || is_within('A', 'Z') ||
+         static_cast<uint8_t>(c) >= 0x80;
 }
 
 bool is_identifier(std::string_view name) {
-  return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_word_character);
+  return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_word_character) &&
+         printable(name) == name;
 }
 
 // Symbols appear in formulas, so each needs an identifier that no other dim has.
@@ -34,7 +38,7 @@ class SymbolNames {
   std::string name(const DeclaredDim& dim, Value input, size_t axis) {
     std::string stem = dim.name;
     if (!is_identifier(stem)) {
-      stem = fmt::format("{}_dim{}", input->name, axis);
+      stem = fmt::format("{}_dim{}", printable(input->name), axis);
       std::ranges::replace_if(stem, std::not_fn(is_word_character), '_');
       if (!is_identifier(stem)) stem = fmt::format("_{}", stem);
     }

@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "infer/declarations.h"
+#include "infer/example_sizes.h"
 
 namespace onnxtrim {
 namespace {
@@ -16,13 +17,6 @@ constexpr size_t kMostCandidates = 64;
 constexpr size_t kLongestMaximum = size_t{1} << 18;
 // No real tensor comes near this, and sums of such stay finite.
 constexpr double kLargestProduct = 1e30;
-
-int64_t choose_example(std::string_view name, size_t axis, Bounds bounds) {
-  constexpr int64_t kUsualSize = 256;
-  int64_t size = axis == 0 || name.find("batch") != std::string_view::npos ? 1 : kUsualSize;
-  while (size < std::min(bounds.low, kLargestDim)) size *= 2;
-  return std::min(size, bounds.high);
-}
 
 void add_term(Formula& formula, uint32_t monomial, double coefficient) {
   const auto term = formula.terms.try_emplace(monomial).first;
@@ -53,6 +47,7 @@ size_t Formulas::ShapeHash::operator()(const Shape& dims) const {
 Formulas::Formulas(Graph main, Sizes examples) : examples_(std::move(examples)) {
   Algebra untrusting;
   const std::vector<Type> theirs = input_types(main, untrusting, false), ours = input_types(main, algebra_, true);
+  InputSizes chosen;
   for (size_t input = 0; input < ours.size(); ++input) {
     for (size_t axis = 0; ours[input].shape && axis < ours[input].shape->size(); ++axis) {
       const Dim own = (*ours[input].shape)[axis];
@@ -60,8 +55,9 @@ Formulas::Formulas(Graph main, Sizes examples) : examples_(std::move(examples)) 
       const std::string& name = as_atom(own)->name;
       symbols_.try_emplace(as_atom((*theirs[input].shape)[axis])->name, own);
       symbols_.try_emplace(name, own);
-      const Bounds bounds = main->inputs[input].dim(static_cast<int64_t>(axis)).bounds();
-      examples_.try_emplace(name, choose_example(name, axis, bounds));
+      if (examples_.contains(name)) continue;
+      if (chosen.empty()) chosen = choose_example_sizes(main, ours);
+      examples_.emplace(name, axis < chosen[input].size() ? std::max<int64_t>(chosen[input][axis], 1) : 1);
     }
   }
 }

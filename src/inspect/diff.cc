@@ -1,98 +1,20 @@
 #include "inspect/diff.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
 #include <map>
-#include <unordered_map>
 
 #include "base/cancellation.h"
 #include "base/printable.h"
+#include "inspect/fates.h"
+#include "inspect/pairing.h"
 #include "inspect/wording.h"
-#include "ir/writable.h"
+#include "ir/equality.h"
 
 namespace onnxtrim {
 namespace {
-
-std::vector<std::string> names_of(const std::vector<Value>& values) {
-  std::vector<std::string> names;
-  for (const Value value : values) names.push_back(value ? printable(value->name) : "");
-  while (!names.empty() && names.back().empty()) names.pop_back();
-  return names;
-}
-
-void record_values(Graph graph, const std::string& path, Snapshot& snapshot) {
-  std::unordered_map<uint32_t, const Declaration*> outputs;
-  for (size_t slot = 0; slot < graph.outputs().size(); ++slot)
-    outputs[graph.outputs()[slot]->id] = &graph->output_info[slot].declared;
-  const auto record = [&](Value value) {
-    if (!value) return;
-    Snapshot::ValueState state{{path, printable(value->name)}, {}, {}, value->stored, value->stored_sparse};
-    if (value->origin == Origin::Input) state.input_type = format_type(value->declared.value_or(Declaration()));
-    if (const auto output = outputs.find(value->id); output != outputs.end())
-      state.output_type = format_type(*output->second);
-    const Tensor* data = value.producer(Op::Constant).attribute<Tensor>("value");
-    if (data != nullptr) state.data = *data;
-    snapshot.values.push_back(std::move(state));
-  };
-  std::ranges::for_each(graph->inputs, record);
-  for (const Value value : live_initializers(graph)) {
-    if (value->origin != Origin::Input) record(value);
-  }
-  for (const Node node : graph.nodes()) std::ranges::for_each(node.outputs(), record);
-}
-
-void record_graph(Graph graph, const std::string& path, Snapshot& snapshot) {
-  record_values(graph, path, snapshot);
-  for (const Node node : graph.nodes()) {
-    std::string op_type(node.op_type());
-    if (!node->domain.empty()) op_type = fmt::format("{}.{}", node->domain, op_type);
-    if (!node->overload.empty()) op_type += ':' + node->overload.str();
-    Snapshot::NodeState state{
-        {path, printable(op_type), printable(node->name), names_of(node.inputs()), names_of(node.outputs())}};
-    const std::string owner = state.entry.outputs.empty() ? state.entry.name : state.entry.outputs[0];
-    std::vector<std::pair<Graph, std::string>> bodies;
-    for (const Attribute& attribute : node->attributes) {
-      if (const auto* body = std::get_if<Graph>(&attribute.value)) {
-        bodies.emplace_back(*body, attribute.name);
-      } else if (const auto* list = std::get_if<std::vector<Graph>>(&attribute.value)) {
-        for (size_t index = 0; index < list->size(); ++index)
-          bodies.emplace_back((*list)[index], fmt::format("{}[{}]", attribute.name, index));
-      } else {
-        state.attributes.push_back(attribute);
-      }
-    }
-    // The order of a body's inputs and outputs is part of what its node does.
-    for (const auto& [body, name] : bodies) {
-      state.attributes.push_back({name + " inputs", names_of(body->inputs)});
-      state.attributes.push_back({name + " outputs", names_of(body.outputs())});
-    }
-    snapshot.nodes.push_back(std::move(state));
-    for (const auto& [body, name] : bodies)
-      record_graph(body, fmt::format("{}{}{}.{}", path, path.empty() ? "" : " > ", owner, printable(name)), snapshot);
-  }
-}
-
-// Floats go by their bits, so that a NaN equals itself.
-struct SameValue {
-  bool operator()(float a, float b) const { return std::bit_cast<uint32_t>(a) == std::bit_cast<uint32_t>(b); }
-  bool operator()(const std::vector<float>& a, const std::vector<float>& b) const {
-    return std::ranges::equal(a, b, *this);
-  }
-  bool operator()(const std::shared_ptr<const SparseTensor>& a, const std::shared_ptr<const SparseTensor>& b) const {
-    return a == b || (a && b && *a == *b);
-  }
-  template <class T>
-  bool operator()(const T& a, const T& b) const {
-    return a == b;
-  }
-};
-
-bool same_value(const Attribute& a, const Attribute& b) {
-  const auto equals_b = [&]<class T>(const T& value) { return SameValue()(value, std::get<T>(b.value)); };
-  return a.value.index() == b.value.index() && std::visit(equals_b, a.value);
-}
 
 std::string attribute_text(const Attribute* attribute) {
   return attribute != nullptr ? format_attribute(*attribute) : "none";
@@ -111,13 +33,17 @@ std::vector<std::string> differences(const Snapshot::NodeState& a, const Snapsho
   if (!is_same_operator) found.push_back(fmt::format("{} -> {}", a.entry.op_type, b.entry.op_type));
   if (a.entry.inputs != b.entry.inputs)
     found.push_back(change_text("inputs", list_text(a.entry.inputs), list_text(b.entry.inputs)));
+  for (size_t slot = 0; slot < std::min(a.operands.size(), b.operands.size()); ++slot) {
+    const Tensor &before = a.operands[slot].data, &after = b.operands[slot].data;
+    if (before && after && before != after) found.push_back(fmt::format("{} has other contents", b.entry.inputs[slot]));
+  }
   if (!is_same_operator) return found;
   std::map<std::string_view, std::pair<const Attribute*, const Attribute*>> attributes;
   for (const Attribute& attribute : a.attributes) attributes[attribute.name].first = &attribute;
   for (const Attribute& attribute : b.attributes) attributes[attribute.name].second = &attribute;
   for (const auto& [name, pair] : attributes) {
     const auto [before, after] = pair;
-    if (before == nullptr || after == nullptr || !same_value(*before, *after))
+    if (before == nullptr || after == nullptr || !same_bits(*before, *after))
       found.push_back(change_text(printable(name), attribute_text(before), attribute_text(after)));
   }
   return found;
@@ -132,100 +58,142 @@ std::vector<std::string> differences(const Snapshot::ValueState& a, const Snapsh
   std::vector<std::string> found;
   if (a.input_type != b.input_type) found.push_back(change_text("input", a.input_type, b.input_type));
   if (a.output_type != b.output_type) found.push_back(change_text("output", a.output_type, b.output_type));
-  if (!(a.data == b.data) || !SameValue()(a.sparse_data, b.sparse_data))
+  if (!(a.data == b.data) || !same_bits(a.sparse_data, b.sparse_data))
     found.push_back(change_text("weight", data_text(a), data_text(b)));
   return found;
 }
 
-// No name holds a line break once it is printable.
-std::string key_of(const NodeEntry& node) {
-  if (node.outputs.empty()) return fmt::format("{}\n\n{}\n{}", node.graph, node.op_type, fmt::join(node.inputs, "\n"));
-  return fmt::format("{}\n{}", node.graph, fmt::join(node.outputs, "\n"));
+// Whether the node has the same operator and attributes, and reads the same under whatever names.
+bool does_the_same(const Snapshot::NodeState& a, const Snapshot::NodeState& b, const Partners& partners) {
+  if (a.entry.op_type != b.entry.op_type || a.operands.size() != b.operands.size()) return false;
+  for (size_t slot = 0; slot < a.operands.size(); ++slot) {
+    const Snapshot::Operand &before = a.operands[slot], &after = b.operands[slot];
+    const bool has_same_source = before.producer && after.producer && partners[*before.producer] == after.producer &&
+                                 before.result == after.result;
+    const bool is_same = before.data && after.data ? before.data == after.data
+                                                   : has_same_source || a.entry.inputs[slot] == b.entry.inputs[slot];
+    if (!is_same) return false;
+  }
+  return same_bits(a.attributes, b.attributes);
 }
-std::string key_of(const ValueEntry& value) { return value.graph + '\n' + value.name; }
 
-template <class State, class Entry, class OnPair>
-void pair_up(const std::vector<State>& before, const std::vector<State>& after, std::vector<Entry>& removed,
-             std::vector<Entry>& added, const OnPair& on_pair) {
-  std::unordered_map<std::string, std::vector<size_t>> unpaired;
-  for (size_t index = after.size(); index-- > 0;) unpaired[key_of(after[index].entry)].push_back(index);
-  std::vector<bool> is_paired(after.size());
-  for (const State& state : before) {
-    std::vector<size_t>& partners = unpaired[key_of(state.entry)];
-    if (partners.empty()) {
-      removed.push_back(state.entry);
+Lineage lineage_by_pairing(const Snapshot& before, const Snapshot& after, const ShouldCancel& should_cancel) {
+  const Partners partners = pair_nodes(before, after);
+  Lineage lineage{std::vector<Lineage::Original>(before.nodes.size()),
+                  std::vector<Lineage::Result>(after.nodes.size())};
+  for (size_t index = 0; index < partners.size(); ++index) {
+    stop_if_cancelled(should_cancel);
+    const std::optional<size_t> partner = partners[index];
+    if (!partner) continue;
+    const bool is_same = does_the_same(before.nodes[index], after.nodes[*partner], partners);
+    lineage.originals[index] = {is_same ? Fate::Kept : Fate::Changed, {}, {*partner}};
+    lineage.results[*partner].novelty = is_same ? Novelty::Kept : Novelty::Changed;
+  }
+  return lineage;
+}
+
+bool is_gone(const NodeFate& fate) { return fate.kind != Fate::Kept && fate.kind != Fate::Changed; }
+
+// The node of the first model of which this one is a version or a copy.
+size_t original_of(const NodeSource& source, const GraphDiff& diff) {
+  return *std::ranges::find_if(source.from, [&](size_t index) { return !is_gone(diff.fates[index]); });
+}
+
+void list_nodes(const Snapshot& before, const Snapshot& after, const ShouldCancel& should_cancel, GraphDiff& diff) {
+  for (const NodeFate& fate : diff.fates) {
+    if (is_gone(fate)) diff.removed_nodes.push_back(fate.node);
+  }
+  for (size_t index = 0; index < diff.sources.size(); ++index) {
+    stop_if_cancelled(should_cancel);
+    const NodeSource& source = diff.sources[index];
+    if (source.kind == Novelty::New) diff.added_nodes.push_back(source.node);
+    if (source.kind != Novelty::Changed) continue;
+    const Snapshot::NodeState& original = before.nodes[original_of(source, diff)];
+    diff.changed_nodes.push_back({original.entry, source.node, differences(original, after.nodes[index])});
+  }
+}
+
+void list_values(const Snapshot& before, const Snapshot& after, const ShouldCancel& should_cancel, GraphDiff& diff) {
+  const Partners partners = pair_values(before, after);
+  std::vector<bool> is_paired(after.values.size());
+  for (size_t index = 0; index < partners.size(); ++index) {
+    stop_if_cancelled(should_cancel);
+    const Snapshot::ValueState& value = before.values[index];
+    const std::optional<size_t> partner = partners[index];
+    if (!partner) {
+      diff.removed_values.push_back(value.entry);
       continue;
     }
-    is_paired[partners.back()] = true;
-    on_pair(state, after[partners.back()]);
-    partners.pop_back();
+    is_paired[*partner] = true;
+    if (auto found = differences(value, after.values[*partner]); !found.empty())
+      diff.changed_values.push_back({value.entry.graph, value.entry.name, std::move(found)});
   }
-  for (size_t index = 0; index < after.size(); ++index) {
-    if (!is_paired[index]) added.push_back(after[index].entry);
+  for (size_t index = 0; index < is_paired.size(); ++index) {
+    if (!is_paired[index]) diff.added_values.push_back(after.values[index].entry);
   }
 }
 
-DiffLine line_of(char mark, std::string subject, const std::string& graph, const std::vector<std::string>& changes) {
-  if (!graph.empty()) subject += " in " + graph;
-  if (!changes.empty()) subject += fmt::format(": {}", fmt::join(changes, "; "));
+DiffLine line_of(char mark, std::string subject, const std::vector<std::string>& remarks) {
+  if (!remarks.empty()) subject += fmt::format(": {}", fmt::join(remarks, "; "));
   return {mark, std::move(subject)};
 }
 
-DiffLine line_of(char mark, const NodeEntry& node, const std::vector<std::string>& changes = {}) {
-  const std::string name = node.name.empty() ? fmt::format("{}", fmt::join(node.outputs, "/")) : node.name;
-  DiffLine line = line_of(mark, fmt::format("{} ({})", node.op_type, name), node.graph, changes);
-  line.detail = fmt::format("reads {}, makes {}", list_text(node.inputs), list_text(node.outputs));
+// Without a rule, the text of a fate says no more than the mark.
+template <class Told>
+DiffLine node_line(char mark, const Told& told, std::vector<std::string> changes = {}) {
+  if (!told.rule.empty()) changes.insert(changes.begin(), told.text);
+  DiffLine line = line_of(mark, placed_label(told.node), changes);
+  line.detail = fmt::format("reads {}, makes {}", list_text(told.node.inputs), list_text(told.node.outputs));
   return line;
 }
 
-DiffLine line_of(char mark, const NodeChange& change) { return line_of(mark, change.after, change.differences); }
-DiffLine line_of(char mark, const ValueEntry& value) {
-  return line_of(mark, value.name, value.graph, value.differences);
-}
-
-template <class Entry>
-DiffSection section_of(std::string title, char mark, const std::vector<Entry>& entries) {
+DiffSection section_of(std::string title, char mark, const std::vector<ValueEntry>& values) {
   DiffSection section{std::move(title)};
-  for (const Entry& entry : entries) section.lines.push_back(line_of(mark, entry));
+  for (const auto& [graph, name, changes] : values)
+    section.lines.push_back(line_of(mark, graph.empty() ? name : fmt::format("{} in {}", name, graph), changes));
   return section;
 }
 
 }  // namespace
 
-Snapshot take_snapshot(const Model& model) {
-  Snapshot snapshot;
-  record_graph(model.graph, "", snapshot);
-  for (const Function& function : model.functions) {
-    const std::string overload = function.overload.empty() ? "" : ':' + function.overload;
-    record_graph(function.body, printable(fmt::format("function {}.{}{}", function.domain, function.name, overload)),
-                 snapshot);
-  }
-  return snapshot;
-}
-
-GraphDiff compare(const Snapshot& before, const Snapshot& after, const std::function<bool()>& should_cancel) {
+GraphDiff compare(const Snapshot& before, const Snapshot& after, const Lineage& lineage,
+                  const ShouldCancel& should_cancel) {
   GraphDiff diff;
-  pair_up(before.nodes, after.nodes, diff.removed_nodes, diff.added_nodes, [&](const auto& a, const auto& b) {
-    stop_if_cancelled(should_cancel);
-    if (auto found = differences(a, b); !found.empty())
-      diff.changed_nodes.push_back({a.entry, b.entry, std::move(found)});
-  });
-  pair_up(before.values, after.values, diff.removed_values, diff.added_values, [&](const auto& a, const auto& b) {
-    stop_if_cancelled(should_cancel);
-    if (auto found = differences(a, b); !found.empty())
-      diff.changed_values.push_back({a.entry.graph, a.entry.name, std::move(found)});
-  });
+  tell_fates(before, after, lineage, diff);
+  list_nodes(before, after, should_cancel, diff);
+  list_values(before, after, should_cancel, diff);
   return diff;
 }
 
+GraphDiff compare(const Snapshot& before, const Snapshot& after, const ShouldCancel& should_cancel) {
+  return compare(before, after, lineage_by_pairing(before, after, should_cancel), should_cancel);
+}
+
 std::vector<DiffSection> sections_of(const GraphDiff& diff) {
-  return {section_of("Nodes removed", '-', diff.removed_nodes), section_of("Nodes added", '+', diff.added_nodes),
-          section_of("Nodes changed", '~', diff.changed_nodes), section_of("Values removed", '-', diff.removed_values),
-          section_of("Values added", '+', diff.added_values),   section_of("Values changed", '~', diff.changed_values)};
+  DiffSection removed{"Nodes removed"}, added{"Nodes added"}, changed{"Nodes changed"};
+  // Constants and arithmetic on sizes are the most, and the least telling.
+  for (const bool is_folded : {false, true}) {
+    for (const NodeFate& fate : diff.fates) {
+      if (is_gone(fate) && (fate.kind == Fate::Folded) == is_folded) removed.lines.push_back(node_line('-', fate));
+    }
+  }
+  for (const NodeSource& source : diff.sources) {
+    if (source.kind == Novelty::New) added.lines.push_back(node_line('+', source));
+    if (source.kind == Novelty::Changed)
+      changed.lines.push_back(node_line('~', source, diff.changed_nodes[changed.lines.size()].differences));
+  }
+  return {std::move(removed),
+          std::move(added),
+          std::move(changed),
+          section_of("Values removed", '-', diff.removed_values),
+          section_of("Values added", '+', diff.added_values),
+          section_of("Values changed", '~', diff.changed_values)};
 }
 
 std::string format_diff(const GraphDiff& diff, size_t limit) {
   std::string text = "Graph diff:\n";
+  const auto is_recorded = [](const NodeFate& fate) { return !fate.rule.empty(); };
+  if (std::ranges::any_of(diff.fates, is_recorded)) text += summarize_fates(diff, limit);
   for (const auto& [title, lines] : sections_of(diff)) {
     text += fmt::format("{} ({}):\n", title, lines.size());
     for (size_t index = 0; index < std::min(lines.size(), limit); ++index)

@@ -31,6 +31,7 @@ Json json_of(const Figure& figure) {
 Json json_of(const ModelSummary& summary) {
   const Metrics& metrics = summary.metrics;
   return {{"operators", object_of(summary.operators)},
+          {"nodes", summary.nodes},
           {"size", summary.size},
           {"parameters", metrics.parameters},
           {"macs", json_of(metrics.macs)},
@@ -84,13 +85,36 @@ Json json_of(const ValueEntry& value) {
   return json;
 }
 
-Json json_of(const GraphDiff& diff) {
-  return {{"removed_nodes", list_of(diff.removed_nodes)}, {"added_nodes", list_of(diff.added_nodes)},
-          {"changed_nodes", list_of(diff.changed_nodes)}, {"removed_values", list_of(diff.removed_values)},
-          {"added_values", list_of(diff.added_values)},   {"changed_values", list_of(diff.changed_values)}};
+Json json_of(const NodeFate& fate) {
+  return {{"node", json_of(fate.node)},
+          {"fate", name_of(fate.kind)},
+          {"rule", fate.rule},
+          {"into", fate.into},
+          {"text", fate.text}};
 }
 
-Json json_of(const Obstacle& obstacle) { return {{"nodes", obstacle.nodes}, {"text", obstacle.text}}; }
+Json json_of(const NodeSource& source) {
+  return {{"node", json_of(source.node)},
+          {"state", name_of(source.kind)},
+          {"rule", source.rule},
+          {"from", source.from},
+          {"text", source.text}};
+}
+
+Json json_of(const GraphDiff& diff) {
+  return {{"removed_nodes", list_of(diff.removed_nodes)},
+          {"added_nodes", list_of(diff.added_nodes)},
+          {"changed_nodes", list_of(diff.changed_nodes)},
+          {"removed_values", list_of(diff.removed_values)},
+          {"added_values", list_of(diff.added_values)},
+          {"changed_values", list_of(diff.changed_values)},
+          {"fates", list_of(diff.fates)},
+          {"sources", list_of(diff.sources)}};
+}
+
+Json json_of(const Obstacle& obstacle) {
+  return {{"nodes", obstacle.nodes}, {"text", obstacle.text}, {"add", obstacle.add}, {"drop", obstacle.drop}};
+}
 
 Json json_of(const Refusal& refusal) {
   return {
@@ -164,6 +188,7 @@ std::string to_json(const Report& report) {
                {"after", json_of(report.after)},
                {"rules_fired", object_of(report.rules_fired)},
                {"notes", report.notes}};
+  if (report.is_cut) json["cut"] = true;
   if (report.check) json["check"] = json_of(*report.check);
   if (report.obstacles) json["obstacles"] = list_of(*report.obstacles);
   if (report.target) json["target"] = json_of(*report.target);

@@ -18,4 +18,12 @@ std::map<std::string, int64_t> count_operators(const Model& model) {
   return sorted;
 }
 
+int64_t count_nodes(const Model& model) {
+  int64_t count = 0;
+  for (const Graph graph : graphs_within(model)) {
+    for (Node node = graph->first; node != graph->results; node = node->next) ++count;
+  }
+  return count;
+}
+
 }  // namespace onnxtrim

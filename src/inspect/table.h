@@ -25,11 +25,12 @@ std::vector<std::string> footnotes(const ModelSummary& before, const ModelSummar
 struct TableRow {
   std::string label, before, after;
   double before_value = 0, after_value = 0;
-  bool fell = false;
+  bool fell = false, grew = false;
+  std::string change;  // As in "-35%". It is empty unless the figure fell or grew.
 };
 
 struct Table {
-  std::vector<TableRow> operators, metrics;
+  std::vector<TableRow> operators, metrics;  // The total of nodes leads the operators.
   std::vector<std::string> footnotes;
 };
 

@@ -1,5 +1,6 @@
 #include "ir/cloner.h"
 
+#include "ir/journal.h"
 #include "ir/writable.h"
 
 namespace onnxtrim {
@@ -50,6 +51,8 @@ void Cloner::copy_node(Node original, Node before) {
   node->domain = original->domain;
   node->overload = original->overload;
   node->rest = original->rest;
+  if (Journal* journal = original->graph->journal; journal != nullptr && journal == model_.journal())
+    journal->on_copied(original, node);
   for (const Attribute& given : original->attributes) {
     const bool is_opaque = std::holds_alternative<OpaqueAttribute>(given.value);
     std::optional<Attribute> attribute = resolve_ && is_opaque ? resolve_(given) : given;

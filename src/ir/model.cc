@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/journal.h"
+
 namespace onnxtrim {
 namespace {
 
@@ -11,6 +13,9 @@ constexpr uint64_t kLastPosition = std::numeric_limits<uint64_t>::max();
 
 constexpr uint32_t kSmallestBlock = 16, kLargestBlock = 4096;
 constexpr std::ptrdiff_t kRecentInitializers = 64;
+
+// The Boundary that subgraphs without pins share has no graph.
+Journal* journal_of(Node node) { return node->graph ? node->graph->journal : nullptr; }
 
 void add_use(Node node, uint32_t slot) {
   const Value value = node->inputs[slot];
@@ -54,7 +59,9 @@ void unlink(Node node) {
 }
 
 void release(Node node) {
-  Model::set_inputs(node, {});
+  if (Journal* journal = journal_of(node)) journal->on_erasing(node);
+  for (uint32_t slot = 0; slot < node->inputs.size(); ++slot) drop_use(node, slot);
+  node->inputs = std::vector<Value>();
   node->use_indices = std::vector<uint32_t>();
   node->erased = true;
   for (const Value output : node->outputs) {
@@ -195,6 +202,7 @@ Node Model::new_boundary(Graph in) {
 Graph Model::new_graph(int opset) {
   const Graph added(graphs_.take());
   added->opset = opset;
+  added->journal = journal_;
   added->first = added->results = new_boundary(added);
   return added;
 }
@@ -246,6 +254,7 @@ Node Model::add_node(Node before, Op op, std::span<const Value> inputs, Attribut
 }
 
 Value Model::add_output(Node node, size_t index, std::string name) {
+  if (journal_ != nullptr) journal_->on_outputs_changed(node);
   const Value value = new_value(node->graph, Origin::Result, std::move(name));
   value->producer = node;
   value->index = static_cast<uint32_t>(index);
@@ -254,6 +263,7 @@ Value Model::add_output(Node node, size_t index, std::string name) {
 }
 
 void Model::set_input(Node node, size_t slot, Value value) {
+  if (Journal* journal = journal_of(node)) journal->on_rewired(node, slot);
   if (node->inputs.size() <= slot) {
     node->inputs.resize(slot + 1);
     node->use_indices.resize(slot + 1);
@@ -264,6 +274,7 @@ void Model::set_input(Node node, size_t slot, Value value) {
 }
 
 void Model::set_inputs(Node node, std::span<const Value> inputs) {
+  if (Journal* journal = journal_of(node)) journal->on_modified(node);
   std::vector<Value> copy(inputs.begin(), inputs.end());
   for (uint32_t slot = 0; slot < node->inputs.size(); ++slot) drop_use(node, slot);
   node->inputs = std::move(copy);
@@ -273,6 +284,7 @@ void Model::set_inputs(Node node, std::span<const Value> inputs) {
 
 void Model::replace_uses(Value from, Value to) {
   if (from == to) return;
+  if (Journal* journal = from->graph->journal) journal->on_substituted(from, to);
   for (const Use& use : from->uses) {
     use.node->inputs[use.slot] = to;
     add_use(use.node, use.slot);
@@ -310,6 +322,13 @@ void Model::erase_node(Node node) {
   release(node);
   node->attributes = Attributes();
   unlink(node);
+}
+
+void Model::report_to(Journal* journal) {
+  journal_ = journal;
+  for (std::vector<GraphRecord>& block : graphs_.blocks) {
+    for (GraphRecord& record : block) record.journal = journal;
+  }
 }
 
 std::vector<Graph> Model::roots() const {

@@ -261,7 +261,10 @@ constexpr auto kResult = std::to_array<Option>({
 constexpr auto kReport = std::to_array<Option>({
     {"--explain", "explain=True", Kind::Switch, "Say which rules fired, and what blocked the rest",
      show<&Presentation::explain>},
-    {"--graph-diff", "", Kind::Switch, "List the nodes and values that changed", show<&Presentation::diff>},
+    {"--graph-diff", "graph_diff=True", Kind::Switch, "List what became of the nodes and values", show<&Presentation::diff>},
+    {"--fate NAME...", "", Kind::Name, "Say what became of the nodes with this in their name or an output's",
+     [](Job& job, const Setting& given) { append(job.presentation.fates_of, given); }, kUntyped},
+    {"--formulas", "", Kind::Switch, "Print the metrics as formulas of the dims", show<&Presentation::formulas>, kUntyped},
     {"--report FILE.html", "report", Kind::Path, "Write a page that draws the graph, with all findings", set_page,
      kEverywhere},
     {"--tensors PATTERN...", "tensors", Kind::Name, "List tensors with this in their names; * is any text",
@@ -274,7 +277,7 @@ constexpr auto kReport = std::to_array<Option>({
      [](Job& job, const Setting& given) {
        job.presentation.lists_all = true;
        if (job.presentation.json) warn_of_idle(job, *given.option, "JSON has every entry anyway");
-     }, kInDiff},
+     }, kInSimplify | kInDiff},
     {.usage = "--quiet", .help = "Print no table, notes or progress", .apply = show<&Presentation::quiet>,
      .uses = kUntyped, .letter = 'q'},
 });

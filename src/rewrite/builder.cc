@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/journal.h"
+
 namespace onnxtrim {
 
 Node Builder::emit(Op op, std::span<const Value> inputs, Attributes attributes, size_t output_count) {
@@ -29,10 +31,12 @@ Attributes without_attribute(Attributes attributes, std::string_view name) {
 }
 
 void set_attribute(Node node, Attribute attribute) {
+  if (Journal* journal = node->graph->journal) journal->on_modified(node);
   node->attributes = with_attribute(std::move(node->attributes), std::move(attribute));
 }
 
 void drop_attribute(Node node, std::string_view name) {
+  if (Journal* journal = node->graph->journal) journal->on_modified(node);
   node->attributes = without_attribute(std::move(node->attributes), name);
 }
 
@@ -44,6 +48,7 @@ void become(Node node, Op op, const Values& inputs, Attributes attributes) {
 }
 
 void hand_over(Node old_node, Node heir) {
+  if (Journal* journal = heir->graph->journal) journal->on_inherited(old_node, heir);
   heir->name = old_node->name;
   heir->rest = old_node->rest;
 }

@@ -5,6 +5,7 @@
 #include "base/cancellation.h"
 #include "base/stage.h"
 #include "ir/describe.h"
+#include "ir/journal.h"
 #include "ir/writable.h"
 #include "onnxtrim/extensions.h"
 #include "ops/operands.h"
@@ -63,6 +64,12 @@ const Rule* find_rule(std::span<const Rule* const> rules, std::string_view name)
   return found != rules.end() ? *found : nullptr;
 }
 
+bool may_merge(Node node) {
+  // Runtimes want a DequantizeLinear of its own for each reader.
+  return !node.is(Op::Constant) && !has_trait(node.op(), kQuantizes) && node.subgraphs().empty() &&
+         is_deterministic(node);
+}
+
 Driver::Driver(Model& model, std::span<const Rule* const> rules, Lowering* lowering, const Options& options)
     : model_(model),
       options_(options),
@@ -91,6 +98,7 @@ Driver::Driver(Model& model, std::span<const Rule* const> rules, Lowering* lower
 Driver::~Driver() = default;
 
 void Driver::run(const std::function<void()>& on_first_analysis) {
+  close_change(model_, kSomeEdit);
   const int most_rounds = options_.most_rounds.value_or(kMostRounds);
   for (int round = 0;; ++round) {
     round_.reset();
@@ -229,6 +237,7 @@ bool Driver::may_change(Subject subject) {
 void Driver::count(const Rule& rule) {
   if (++changes_ == most_changes_) change_at_limit_.rule = rule.name;
   ++fired_[rule.name];
+  close_step(model_, rule.name);
   round_->rewriter.verify_after(rule.name);
 }
 
@@ -269,7 +278,7 @@ void Driver::visit(Node node) {
 // Returns true if the node needs no more attention.
 bool Driver::apply_rules(Node node) {
   Round& round = *round_;
-  if (!node.is(Op::Constant) && merge_with_duplicate(node)) return true;
+  if (merge_with_duplicate(node)) return true;
   if (fold(node)) return true;
   if (fold_constants_ != nullptr && runtime_folder_.accepts(node, round.analysis, budget_.largest_tensor()))
     round.for_runtime.push_back(node);
@@ -317,10 +326,7 @@ bool Driver::apply_user_rules(Node node) {
 }
 
 bool Driver::merge_with_duplicate(Node node) {
-  // Runtimes want a DequantizeLinear of its own for each reader.
-  if (merge_nodes_ == nullptr || has_trait(node.op(), kQuantizes) || !node.subgraphs().empty() ||
-      !is_deterministic(node))
-    return false;
+  if (merge_nodes_ == nullptr || !may_merge(node)) return false;
   const Node duplicate = round_->duplicates.find_or_add(node);
   if (!duplicate) return false;
   const bool is_duplicate_later = duplicate->graph == node->graph && duplicate->position > node->position;

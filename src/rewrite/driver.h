@@ -23,6 +23,9 @@ std::span<const Rule> driver_rules();
 // Returns null if no rule has this name.
 const Rule* find_rule(std::span<const Rule* const> rules, std::string_view name);
 
+// Whether an equal node could do this one's work.
+bool may_merge(Node node);
+
 // A rewrite, and the node or initializer that it was for.
 struct Change {
   std::string_view rule;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "base/cancellation.h"
-#include "rewrite/rewriter.h"
+#include "rewrite/driver.h"
 
 namespace onnxtrim {
 namespace {
@@ -29,7 +29,7 @@ class OnlyUse {
 };
 
 bool is_rewritable(Node node) {
-  return node && !node.is(Op::Unknown) && !node.is(Op::Boundary) &&
+  return node && !node.is(Op::Unknown) && std::ranges::any_of(node.outputs(), &Value::is_used) &&
          std::ranges::none_of(node.outputs(), [](Value output) { return output && output->frozen; });
 }
 
@@ -40,6 +40,7 @@ class Search {
 
   std::vector<RuleRefusal> run() {
     std::vector<Node> nodes = nodes_within(rw_.model());
+    for (const Node node : nodes) try_steps(node);
     std::erase_if(nodes, std::not_fn(is_rewritable));
     for (const Node node : nodes) {
       try_as_it_is(node);
@@ -76,27 +77,51 @@ class Search {
   }
 
   void try_as_it_is(Node node) {
-    for (const Rule* rule : enabled_) {
-      DryRun dry_run = try_dry(*rule, node);
-      if (dry_run.would_commit) {
-        note({RuleRefusal::Cause::Size, rule, node});
-      } else if (!dry_run.reason.empty()) {
-        note({RuleRefusal::Cause::Declined, rule, node, std::move(dry_run.reason)});
-      }
+    for (const Rule* rule : enabled_) try_rule({rule, node});
+    for (const Rule* rule : disabled_) try_rule({rule, node, true});
+  }
+
+  void try_rule(RuleRefusal refusal) {
+    DryRun dry_run = try_dry(*refusal.rule, refusal.node);
+    if (!dry_run.would_commit) {
+      if (dry_run.reason.empty()) return;
+      refusal.reason = std::move(dry_run.reason);
+      Rule bold = *refusal.rule;
+      bold.flags |= kAggressive;
+      dry_run = rw_.options().aggressive || bold.flags == refusal.rule->flags ? DryRun() : try_dry(bold, refusal.node);
+      refusal.spares_next_tool = dry_run.would_commit;
     }
-    for (const Rule* rule : disabled_) {
-      if (try_dry(*rule, node).would_commit) note({RuleRefusal::Cause::Off, rule, node});
+    refusal.size_limit = dry_run.size_limit_needed;
+    if (refusal.is_off || refusal.size_limit > 0 || !refusal.reason.empty()) note(std::move(refusal));
+  }
+
+  // The driver's steps have no function to try.
+  void try_steps(Node node) {
+    const bool is_read = std::ranges::any_of(node.outputs(), &Value::is_used);
+    const auto note_if_off = [&](const Rule* step) {
+      if (step != nullptr) note({step, node, true});
+    };
+    if (!is_read) {
+      if (!node.outputs().empty()) note_if_off(drop_node_);
+    } else if (merge_nodes_ != nullptr && is_rewritable(node) && may_merge(node) && duplicates_.find_or_add(node)) {
+      note_if_off(merge_nodes_);
     }
   }
 
   // No pattern leads from an outer value into a node with subgraphs, so the search ends there.
   void try_as_only_reader(Value value, Use use) {
+    // A rule that is off is worth naming only where options can remove the other obstacle too.
+    const auto is_output = [&](const Use& other) { return other.node == rw_.model().graph->results; };
+    const bool may_be_dropped = std::ranges::count_if(value->uses, is_output) + 1 == std::ssize(value->uses);
     const OnlyUse pretence(value, use);
     Node node = use.node;
     for (int step = 0; step < kLongestPattern && is_rewritable(node) && node.subgraphs().empty(); ++step) {
       if (++trials_[node->id] > kMostTrials) return;
-      for (const Rule* rule : enabled_) {
-        if (try_dry(*rule, node).would_commit) return note({RuleRefusal::Cause::Shared, rule, node, {}, value});
+      for (const bool is_off : {false, true}) {
+        for (const Rule* rule : is_off ? disabled_.first(may_be_dropped ? disabled_.size() : 0) : enabled_) {
+          const DryRun dry_run = try_dry(*rule, node);
+          if (dry_run.would_commit) return note({rule, node, is_off, {}, false, value, dry_run.size_limit_needed});
+        }
       }
       node = node.output().single_reader();
     }
@@ -104,6 +129,9 @@ class Search {
 
   Rewriter& rw_;
   std::span<const Rule* const> enabled_, disabled_;
+  const Rule *drop_node_ = find_rule(disabled_, "drop_unread_node"),
+             *merge_nodes_ = find_rule(disabled_, "merge_equal_nodes");
+  DuplicateNodes duplicates_;
   std::vector<RuleRefusal> found_;
   std::set<std::pair<uint32_t, std::string_view>> noted_;
   std::unordered_map<uint32_t, int> trials_;

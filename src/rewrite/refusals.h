@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,19 +9,15 @@
 
 namespace onnxtrim {
 
-// A rule whose pattern is in the finished model, and what keeps it from applying.
+// A rule whose pattern is in the finished model, and all that keeps it from applying.
 struct RuleRefusal {
-  enum class Cause : uint8_t {
-    Declined,  // The rule gave a reason.
-    Size,      // Its new constants are over the budget.
-    Shared,    // A value inside the pattern is also read outside it.
-    Off,       // The options leave it out.
-  };
-  Cause cause = Cause::Declined;
   const Rule* rule = nullptr;
   Node node;
-  std::string reason;
-  Value shared;
+  bool is_off = false;
+  std::string reason;             // The rule gave it.
+  bool spares_next_tool = false;  // The reason holds only in the default tier.
+  Value shared;                   // It is inside the pattern, and also read outside it.
+  int64_t size_limit = 0;         // Unless it is 0, the new constants need this limit.
 };
 
 // Makes a dry run of the rules on a model to which none of `enabled` applies any more. The model stays as it is.

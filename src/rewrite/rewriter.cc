@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 #include "ir/verify.h"
@@ -53,6 +54,18 @@ int64_t id_of(Value value) { return value ? int64_t{value->id} : -1; }
 // `kept` is sorted by id.
 bool is_needed(Value value, const Values& kept) {
   return value && (value.is_used() || std::ranges::binary_search(kept, id_of(value), {}, id_of));
+}
+
+// The limit on one tensor under which the budget, which is a copy, would take these constants. It is 0 if it does now.
+int64_t size_limit_needed(const Values& constants, const Values& kept, SizeBudget budget,
+                          const std::function<int64_t()>& freed) {
+  int64_t largest = 0, added = 0;
+  for (const Value value : constants) {
+    if (!value->stored || !is_needed(value, kept)) continue;
+    largest = std::max(largest, value->stored.byte_size());
+    added += value->stored.byte_size();
+  }
+  return added <= kNegligibleBytes || budget.spend(largest, added, freed()) ? 0 : largest;
 }
 
 // The numbers to use in place of a target whose -1 is known, since a -1 cannot be resolved beside a dim of 0.
@@ -308,7 +321,11 @@ bool Rewriter::admit(const Edit& edit) {
   std::string_view harm = runtime_fault_after(rewiring);
   if (harm.empty() && spares_next_tool_) harm = harm_to_next_tool(rewiring);
   if (!harm.empty()) return refuse(harm);
-  if (dry_run_ != nullptr) dry_run_->would_commit = true;
+  if (dry_run_ != nullptr) {
+    dry_run_->would_commit = true;
+    dry_run_->size_limit_needed = size_limit_needed(new_constants_, kept, budget_,
+                                                    [&] { return bytes_freed(edit.dropped, edit.replaced, kept); });
+  }
   if (dry_run_ != nullptr || !pay_for_constants(edit, kept)) return refuse(kUnstorable);
   for (const Node node : new_nodes_) {
     if (node->erased || node->domain.empty() || node->graph.root() != model_.graph) continue;

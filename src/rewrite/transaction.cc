@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ir/cloner.h"
+#include "ir/journal.h"
 #include "ir/writable.h"
 
 namespace onnxtrim {
@@ -153,6 +154,7 @@ Value Transaction::add_output(Node node, size_t index) {
 }
 
 void Transaction::remove_outputs(Node node, const Selection& selection) {
+  if (Journal* journal = model_.journal()) journal->on_outputs_changed(node);
   log([node] { number_outputs(node); });
   log_field(node->outputs);
   node->outputs = without_selected(node.outputs(), selection);

@@ -148,17 +148,31 @@ bool is_rule(std::string_view name) {
 
 std::string hint_at_rule(std::string_view name) { return did_you_mean(name, all_names()); }
 
-std::string why_off(const Rule& rule, const Options& options, const Target& target) {
+Remedy how_to_turn_on(const Rule& rule, const Options& options, const Target& target) {
   const auto has = [&](unsigned flags) { return (rule.flags & flags) != 0; };
-  if (has(kLowers) && !has(kByName | kAggressive)) return "it runs only on nodes that a target refuses";
-  if (const std::string_view flag = flag_against(rule, options); !flag.empty()) return left_out_by(flag, options);
-  if (has(kFolds)) return options.fold_constants ? "" : left_out_by("--skip-constant-folding", options);
-  if (is_named_in(rule, options.extra_rules)) return {};
-  if (!options.apply_rules) return "all rules are skipped";
-  if (is_named_in(rule, target.skipped_rules)) return left_out_by("--for", options);
-  if (is_named_in(rule, target.added_rules)) return {};
-  if (has(kByName)) return turned_on_by("--enable-optimization", options);
-  return has(kAggressive) && !options.aggressive ? turned_on_by("--aggressive", options) : "";
+  Remedy remedy;
+  const auto drop = [&](const char* flag) {
+    remedy.drop.emplace_back(flag);
+    remedy.clauses.push_back(left_out_by(flag, options));
+  };
+  if (is_named_in(rule, options.skipped_rules)) drop("--skip-optimization");
+  if (has(kRounds) && options.exact) drop("--exact");
+  if (has(kFusesOp) && !options.fused_ops) drop("--no-fused-ops");
+  if (has(kFolds) && !options.fold_constants) drop("--skip-constant-folding");
+  if (has(kFolds) || is_named_in(rule, options.extra_rules)) return remedy;
+  if (!options.apply_rules) {
+    if (!is_named_in(rule, options.skipped_rules)) remedy.drop.emplace_back("--skip-optimization");
+    remedy.clauses.emplace_back("all rules are skipped");
+  }
+  const bool is_added = is_named_in(rule, target.added_rules), is_skipped = is_named_in(rule, target.skipped_rules);
+  if (is_skipped) remedy.clauses.push_back(left_out_by("--for", options));
+  if (is_skipped || (has(kByName) && !is_added)) {
+    remedy.add = {"--enable-optimization", std::string(rule.name)};
+  } else if (has(kAggressive) && !options.aggressive && !is_added) {
+    remedy.add = {"--aggressive"};
+  }
+  if (!remedy.add.empty()) remedy.clauses.push_back(turned_on_by(remedy.add[0], options));
+  return remedy;
 }
 
 std::string why_lowering_is_off(const Rule& rule, const Options& options, const Target& target) {
@@ -175,7 +189,10 @@ std::vector<const Rule*> selected_rules(const Options& options, const Target& ta
   for (const auto* names : {&target.added_rules, &target.skipped_rules})
     require_rules(*names, "the target '" + target.name + "': ", options);
   std::vector<const Rule*> rules = all_rules();
-  std::erase_if(rules, [&](const Rule* rule) { return !why_off(*rule, options, target).empty(); });
+  std::erase_if(rules, [&](const Rule* rule) {
+    const bool only_lowers = (rule->flags & (kLowers | kByName | kAggressive)) == kLowers;
+    return only_lowers || !how_to_turn_on(*rule, options, target).clauses.empty();
+  });
   return rules;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "onnxtrim/options.h"
+#include "rewrite/remedy.h"
 #include "rewrite/rule.h"
 #include "target/target.h"
 
@@ -24,9 +25,9 @@ struct RuleFamily {
 // Every rule. For one node, they are tried in this order.
 std::vector<RuleFamily> rule_families();
 
-// The option that keeps the rule from running, as a clause for --explain. It is empty for a rule that runs.
-std::string why_off(const Rule& rule, const Options& options, const Target& target);
-// The same for a lowering, on the nodes that the target refuses.
+// Every option that keeps the rule from running. It is empty for a rule that runs.
+Remedy how_to_turn_on(const Rule& rule, const Options& options, const Target& target);
+// The option that keeps a lowering from the nodes that the target refuses, as a clause. It is empty if there is none.
 std::string why_lowering_is_off(const Rule& rule, const Options& options, const Target& target);
 // The rules that these options turn on. Throws if they add, or the target names, a rule that does not exist.
 std::vector<const Rule*> selected_rules(const Options& options, const Target& target);

@@ -23,10 +23,11 @@ ROOT = Path(__file__).parents[2]
 def test_the_table_counts_operators_and_size():
     lines = succeed(save(holding(weight(size=2**18))), "out.onnx").splitlines()
     assert lines[:2] == ["Simplifying...", "Finish! Here is the difference:"]
-    assert [line.split()[:4] for line in lines[2:6]] == [
+    assert [line.split()[:4] for line in lines[2:7]] == [
         ["Original", "Model", "Simplified", "Model"],
-        ["Constant", "1", "1"],
+        ["Nodes", "1", "1"],
         ["Plugin", "1", "1"],
+        ["Initializers", "1", "1"],
         ["Model", "Size", "1.0MiB", "1.0MiB"],
     ]
 

@@ -31,7 +31,7 @@ def test_every_section():
         "Nodes added (1):",
         "  + Split (u/v)",
         "Nodes changed (1):",
-        "  ~ Sub (last): Add -> Sub; inputs [t, w] -> [u, w]",
+        "  ~ Sub (last): Add -> Sub; inputs [t, w] -> [u, w]; w has other contents",
         "Values removed (1):",
         "  - t",
         "Values added (2):",
@@ -56,7 +56,7 @@ def test_one_bit_of_a_large_weight():
     data = bytearray(b.graph.initializer[0].raw_data)
     data[123_456] ^= 1
     b.graph.initializer[0].raw_data = bytes(data)
-    assert entries(a, b) == ["~ w: weight has other contents"]
+    assert entries(a, b) == ["~ Add (y): w has other contents", "~ w: weight has other contents"]
 
 
 def test_subgraphs_and_functions():
@@ -80,10 +80,30 @@ def test_long_sections_are_cut_unless_all_is_asked_for():
     assert len(json.loads(diff(chain(60), chain(0), "--json"))["removed_nodes"]) == 60
 
 
-def test_a_run_prints_the_diff_of_its_two_files():
-    expected = succeed(save(chain(3), "a.onnx"), "b.onnx", "--quiet") + succeed("diff", "a.onnx", "b.onnx")
-    assert "Nodes removed (3):" in expected
-    assert succeed("a.onnx", "a.onnx", "--quiet", "--graph-diff") == expected
+NORMED = """g (float[1, 2, 3, 3] x) => (y) {{
+    {0} a = Conv (x, w)  {1} b = BatchNormalization (a, s, s, s, s)  {2} y = Relu (b) }}"""
+
+
+@pytest.mark.parametrize("names", [("[conv]", "[norm]", "[relu]"), ("", "", "")])
+def test_a_node_that_takes_another_name_for_its_output_is_paired(names):
+    succeed(save(parse(NORMED.format(*names), w=(2, 2, 1, 1), s=2), "a.onnx"), "b.onnx")
+    found = json.loads(succeed("diff", "a.onnx", "b.onnx", "--json"))
+    assert [fate["fate"] for fate in found["fates"]] == ["changed", "removed", "kept"]
+    assert not found["added_nodes"]
+
+
+def test_models_that_differ_only_in_names_have_the_same_nodes():
+    text = "g (float[2] x) => (y) {{ {0} = Neg (x)  {1} = Abs ({0})  {2} = Abs ({1})  y = Add ({2}, {0}) }}"
+    assert entries(parse(text.format(*"abc")), parse(text.format(*"def"))) == [
+        *(f"- {n}" for n in "abc"),
+        *(f"+ {n}" for n in "def"),
+    ]
+
+
+def test_a_subgraph_stays_paired_when_its_owner_gets_other_outputs():
+    text = """g (bool c, float[2] x) => (y) {{ {0} = If (c) <
+        then_branch = t () => (r) {{ r = Neg (x) }}, else_branch = e () => (s) {{ s = Abs (x) }}>  y = Relu ({0}) }}"""
+    assert entries(parse(text.format("a")), parse(text.format("b"))) == ["- a", "+ b"]
 
 
 def test_a_missing_file():

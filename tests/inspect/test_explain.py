@@ -18,10 +18,8 @@ def obstacles(model, **options):
 
 def test_shape_nodes_name_the_dims_that_they_need():
     model = parse("g (float[N, 3, H, W] images) => (y) { s = Shape <start = 2> (images)  y = ConstantOfShape (s) }")
-    assert obstacles(model) == [
-        "1 node computes shapes from 'images' dims 2 and 3; pin them with overwrite_input_shapes or set_dims."
-    ]
-    assert obstacles(model, overwrite_input_shapes={"images": [0, 3, 8, 8]}) == []
+    assert obstacles(model) == ["1 node computes shapes from the dims 'H' and 'W'; pin them with set_dims."]
+    assert obstacles(model, set_dims={"H": 8, "W": 8}) == []
 
 
 def test_shapes_that_the_data_decides():

@@ -98,7 +98,7 @@ export interface RunFlags {
   externalDataThreshold?: Size;
   /** Say which rules fired, and what blocked the rest. */
   explain?: boolean;
-  /** List the nodes and values that changed. */
+  /** List what became of the nodes and values. */
   graphDiff?: boolean;
   /** Store the metrics in the result's metadata. */
   annotate?: boolean;

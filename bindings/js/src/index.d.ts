@@ -76,6 +76,8 @@ export interface Figure {
 export interface ModelSummary {
   /** Nodes by operator. An initializer counts as a Constant. */
   operators: Record<string, number>;
+  /** Without initializers. */
+  nodes: number;
   /** In bytes, with external data. */
   size: number;
   parameters: number;
@@ -143,7 +145,30 @@ export interface ValueEntry {
   differences?: string[];
 }
 
+/** What became of a node of the first model. */
+export interface NodeFate {
+  node: NodeEntry;
+  fate: "kept" | "changed" | "fused" | "replaced" | "merged" | "folded" | "removed";
+  /** A rule or an edit. Empty for a kept node, and where no run was recorded. */
+  rule: string;
+  /** Indices of `sources`. */
+  into: number[];
+  text: string;
+}
+
+/** Where a node of the second model comes from. */
+export interface NodeSource {
+  node: NodeEntry;
+  state: "kept" | "changed" | "new";
+  rule: string;
+  /** Indices of `fates`. */
+  from: number[];
+  text: string;
+}
+
 export interface GraphDiff {
+  fates: NodeFate[];
+  sources: NodeSource[];
   removed_nodes: NodeEntry[];
   added_nodes: NodeEntry[];
   changed_nodes: { before: NodeEntry; after: NodeEntry; differences: string[] }[];
@@ -172,7 +197,10 @@ export interface Report {
   rules_fired: Record<string, number>;
   notes: string[];
   check?: CheckReport;
-  obstacles?: { nodes: number; text: string }[];
+  /** Then `before` describes the part of the original that a cut leaves. */
+  cut?: true;
+  /** A remedy is the words to add to a command line, and the flags to drop from it. */
+  obstacles?: { nodes: number; text: string; add: string[]; drop: string[] }[];
   target?: TargetReport;
   diff?: GraphDiff;
 }

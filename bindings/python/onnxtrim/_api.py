@@ -83,6 +83,7 @@ class Report:
     check: CheckReport | None  # If check_n asked for one.
     obstacles: list[str] | None  # Why nodes stayed, if explain asked.
     target: TargetReport | None = None  # If converter, without or max_rank was given.
+    diff: dict[str, Any] | None = None  # What became of each node, as --json prints it, if graph_diff asked.
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,9 @@ def _run(arguments: Arguments) -> tuple[onnx.ModelProto | None, Report]:
     check = None if checked is None else CheckReport(*checked)
     obstacles = [obstacle["text"] for obstacle in report["obstacles"]] if arguments["explain"] else None
     target = _target_report(report["target"]) if "target" in report else None
-    return result, Report(before, after, report["rules_fired"], report["notes"], check, obstacles, target)
+    return result, Report(
+        before, after, report["rules_fired"], report["notes"], check, obstacles, target, report.get("diff")
+    )
 
 
 @calls_core

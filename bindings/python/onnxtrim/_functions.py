@@ -68,6 +68,7 @@ def simplify(
     save_as_external_data: bool = False,
     external_data_threshold: str | int | None = None,
     explain: bool = False,
+    graph_diff: bool = False,
     report: Path | None = None,
     annotate: bool = False,
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
@@ -154,6 +155,7 @@ def simplify(
         save_as_external_data: If True: Put the weights in a data file, OUTPUT.data.
         external_data_threshold: Give a larger result a data file. In bytes, or as in "10MB".
         explain: If True: Say which rules fired, and what blocked the rest.
+        graph_diff: If True: List what became of the nodes and values.
         report: Write a page that draws the graph, with all findings.
         annotate: If True: Store the metrics in the result's metadata.
         input_fill: Fill other inputs: random (default), ones, zeros or arange.
@@ -238,6 +240,7 @@ def simplify_with_report(
     save_as_external_data: bool = False,
     external_data_threshold: str | int | None = None,
     explain: bool = False,
+    graph_diff: bool = False,
     report: Path | None = None,
     annotate: bool = False,
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",
@@ -322,6 +325,7 @@ def simplify_file(
     save_as_external_data: bool = False,
     external_data_threshold: str | int | None = None,
     explain: bool = False,
+    graph_diff: bool = False,
     report: Path | None = None,
     annotate: bool = False,
     input_fill: Literal["random", "ones", "zeros", "arange"] = "random",

@@ -34,7 +34,7 @@ __all__ = [
 
 METADATA_PREFIX = "onnxsim."
 
-_DIM_NAME = re.compile(r"\b[A-Za-z_]\w*\b(?!\()")
+_DIM_NAME = re.compile(r"(?![0-9])[\w\x80-\U0010ffff]+(?![\w\x80-\U0010ffff(])")
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -131,7 +131,7 @@ class NodeDiffEntry:
 
 @dataclass(frozen=True)
 class GraphDiff:
-    """Nodes are paired by the names of their outputs. A value changes with its weights or its type as an interface."""
+    """Nodes are paired by names and structure. A value changes with its weights or its type as an interface."""
 
     removed_nodes: list[NodeDiffEntry]
     added_nodes: list[NodeDiffEntry]

@@ -12,6 +12,7 @@
 #include "edit/interface/interface.h"
 #include "infer/analysis.h"
 #include "ir/describe.h"
+#include "ir/journal.h"
 #include "ir/liveness.h"
 #include "ir/writable.h"
 #include "ops/traits.h"
@@ -180,6 +181,10 @@ std::vector<std::string> cut_inputs(Model& model, const Options& options) {
     if (!options.new_inputs.empty() && !has_default(input)) also_needed.push_back(input->name);
   }
   main->inputs = std::move(inputs);
+  for (const Value weight : main->initializers) {
+    if (weight->origin == Origin::Initializer && !weight.is_used()) retire(weight);
+  }
+  close_change(model, "the cut");
   return also_needed;
 }
 

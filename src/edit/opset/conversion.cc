@@ -12,12 +12,15 @@
 #include "edit/functions.h"
 #include "edit/opset/steps.h"
 #include "ir/describe.h"
+#include "ir/journal.h"
 #include "ir/writable.h"
 #include "onnx/calls.h"
 #include "onnx/ir_version.h"
 
 namespace onnxtrim {
 namespace {
+
+constexpr std::string_view kConverting = "the opset conversion";
 
 using Adaptation = void (*)(OpsetAdapter&);
 using StepsByOperator = std::map<std::string_view, std::vector<Adaptation>>;
@@ -62,6 +65,7 @@ class Conversion {
     for (const Node node : nodes_within(model_.graph)) original_ops_[node->id] = node.op();
     while (model_.graph->opset != target_) move_to(model_.graph->opset + (goes_up ? 1 : -1));
     drop_spare_constants();
+    close_change(model_, kConverting);
 
     std::erase_if(model_.opsets, [](const OpsetImport& opset) { return opset.domain.empty(); });
     model_.opsets.insert(model_.opsets.begin(), {"", target_});
@@ -120,6 +124,7 @@ class Conversion {
     }
     std::vector<Node> added = adapter.finish();
     rewriter_.verify_after("an opset step");
+    close_step(model_, kConverting);
     for (const Node part : added) origins_.emplace(part->id, subject);
     return added;
   }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/hash.h"
+#include "ir/journal.h"
 #include "rewrite/rewriter.h"
 #include "rules/families.h"
 
@@ -185,6 +186,7 @@ Node sink_last_node(Rewriter& rw, Node node, size_t index) {
     rw.connect(last[0], slot, rw.add_output(node, position));
   }
   if (slots.empty()) return {};
+  note_merge(last[1], last[0]);
   rw.remove_node(last[1]);
   rw.move_node(last[0], node->next);
   rw.succeed(output, last[0].output());
