@@ -82,8 +82,10 @@ class Pipeline {
     if (opset) std::ranges::move(note_missing_kernels(model_), std::back_inserter(log_.notes));
     if (target_.assumes_nonempty)
       log_.notes.emplace_back("The target assumes that the batch and the sequences are not empty. A cache may be.");
-    if (options_.precision.dtype)
+    if (options_.precision.dtype) {
       std::ranges::move(convert_precision(model_, options_, check_), std::back_inserter(log_.notes));
+      close_change(model_, "the change of precision");
+    }
     report();
     if (turns.gave_up()) log_.notes.emplace_back("The custom rewriter never settled and was stopped.");
     log_.rules_fired.assign(fired_.begin(), fired_.end());

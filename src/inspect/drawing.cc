@@ -71,7 +71,7 @@ class Drawer {
   }
 
   std::string type_text(Value value) {
-    if (const auto weight = weight_of(value); weight && value->origin != Origin::Input)
+    if (const auto weight = stored_weight(value); weight && value->origin != Origin::Input)
       return format_type(weight->element, weight->dims);
     // The Identity that gives an output its name comes after the analysis.
     if (value->type.kind == TypeKind::Unknown && value.producer(Op::Identity).input(0))

@@ -45,7 +45,7 @@ void clear(Tally& tally) {
 
 }  // namespace
 
-std::optional<Weight> weight_of(Value value) {
+std::optional<Weight> stored_weight(Value value) {
   if (!value || !is_weight(value)) return std::nullopt;
   const auto* attribute = value.producer().attribute<std::shared_ptr<const SparseTensor>>("sparse_value");
   if (const auto& sparse = attribute != nullptr ? *attribute : value->stored_sparse) {
@@ -83,7 +83,7 @@ Tally Meter::bytes_of(Value value) {
 }
 
 void Meter::count_if_weight(Value value) {
-  const auto weight = weight_of(value);
+  const auto weight = stored_weight(value);
   if (!weight) return;
   parameters_ = saturating_add(parameters_, weight->count);
   weight_bytes_ += static_cast<double>(weight->bytes);

@@ -25,7 +25,7 @@ struct Weight {
   Ints dims;
   int64_t count = 0, bytes = 0;
 };
-std::optional<Weight> weight_of(Value value);
+std::optional<Weight> stored_weight(Value value);
 
 // Measures a model while an Analysis of it lives.
 class Meter {
