@@ -10,6 +10,7 @@
 #include "ops/contents.h"
 #include "rewrite/emit.h"
 #include "rules/matching.h"
+#include "symbolic/algebra.h"
 #include "target/target.h"
 
 namespace onnxtrim {
@@ -66,7 +67,11 @@ bool keeps_query_rows(const AttentionBlock& block) {
 
 class OperandEmitter {
  public:
-  OperandEmitter(Rewriter& rw, const AttentionBlock& block) : rw_(rw), block_(block) {
+  OperandEmitter(Rewriter& rw, const AttentionBlock& block)
+      : rw_(rw), block_(block), sources_{block.query, block.key, block.value} {
+    for (const MaskStep& step : block.mask) {
+      if (step.operand) sources_.push_back(step.operand);
+    }
     const Value heads = unrepeated_heads(block.value);
     trusts_names_ = rw.target().assumes_nonempty && is_cached(heads ? heads : block.value);
     const bool is_narrow = keeps_query_rows(block);
@@ -93,10 +98,13 @@ class OperandEmitter {
       value = value_heads;
     }
     const Dim heads = may_share_heads ? key.dim(1) : block_.heads;
-    return {.query = widened(query, block_.heads, queries_),
-            .key = widened(key, heads, key.dim(2)),
-            .value = widened(value, heads, value.dim(2)),
-            .mask = block_.mask.empty() ? Value() : spanning(with_hidden_rows_kept(additive_mask()))};
+    AttentionOperands operands = {.query = widened(query, block_.heads, queries_),
+                                  .key = widened(key, heads, key.dim(2)),
+                                  .value = widened(value, heads, value.dim(2))};
+    if (operands.query) sources_.push_back(operands.query);
+    if (!block_.mask.empty()) operands.mask = spanning(with_hidden_rows_kept(additive_mask()));
+    if (!operands.key || !operands.value) operands.obstacle = "its batch cannot be computed";
+    return operands;
   }
 
  private:
@@ -156,21 +164,40 @@ class OperandEmitter {
     }
     if (!provably_equal(own, full)) {
       full.insert(full.end(), {1, 1});
-      matrices = rw_.emit(Op::Expand, {matrices, emit_dims(rw_, full)});
+      matrices = expanded(matrices, full);
     }
-    return matrices ? emit_reshape(rw_, matrices, result) : Value();
+    return matrices ? emit_reshape(rw_, matrices, result, sources_) : Value();
+  }
+
+  // The sizes by which to broadcast `own`, one after the other, for it to become `wanted`.
+  Shape missing_sizes(Dim own, Dim wanted) const {
+    if (same(own, wanted)) return {};
+    const Atom* atom = as_atom(wanted.resolved());
+    const auto has_it = [&](Value source) { return provably_equal(source.dim(0), wanted); };
+    if (atom == nullptr || atom->kind != AtomKind::Broadcast || std::ranges::any_of(sources_, has_it)) return {wanted};
+    Shape sizes = atom->operands;
+    std::erase_if(sizes, [&](Dim size) { return same(broadcast(own, size), own); });
+    return sizes;
   }
 
   Value widened(Value operand, Dim heads, Dim positions) const {
-    const Dim batch = same(operand.dim(0), batch_) ? 1 : batch_;
-    const Dim rows = same(operand.dim(2), positions) ? 1 : positions;
-    const bool has_heads = same(operand.dim(1), heads);
-    if (batch == 1 && rows == 1 && has_heads) return operand;
-    if (!has_heads || !has_merged_heads(operand))
-      return rw_.emit(Op::Expand, {operand, emit_dims(rw_, {batch, heads, rows, 1})});
+    std::vector<Shape> targets;
+    for (const Dim size : missing_sizes(operand.dim(0), batch_)) targets.push_back({size, 1, 1});
+    for (const Dim size : missing_sizes(operand.dim(2), positions)) targets.push_back({1, size, 1});
+    if (!same(operand.dim(1), heads)) operand = expanded(operand, {heads, 1, 1});
+    if (targets.empty() || !operand) return operand;
+    if (!has_merged_heads(operand)) {
+      for (const Shape& target : targets) operand = expanded(operand, {target[0], 1, target[1], 1});
+      return operand;
+    }
     // This way the views stay next to the operator, which can then take them in.
-    const Value merged = rw_.emit(Op::Expand, {emit_merged_heads(rw_, operand), emit_dims(rw_, {batch, rows, 1})});
+    Value merged = emit_merged_heads(rw_, operand);
+    for (const Shape& target : targets) merged = expanded(merged, target);
     return merged ? emit_split_heads(rw_, merged, {merged.dim(0), heads, merged.dim(1), operand.dim(3)}) : Value();
+  }
+
+  Value expanded(Value data, const Shape& dims) const {
+    return rw_.emit(Op::Expand, {data, emit_dims(rw_, dims, sources_)});
   }
 
   // Exporters expand a mask over the batch, and cut it to the length of each layer's keys. That would keep layers from
@@ -187,7 +214,7 @@ class OperandEmitter {
       std::erase_if(*ranges, [&](const SliceRange& range) {
         return provably_at_least(range.end, trusted(slice.input(0).dim(range.axis)));
       });
-      if (!ranges->empty()) return trusts_names_ ? emit_slice(rw_, slice.input(0), *ranges) : mask;
+      if (!ranges->empty()) return trusts_names_ ? emit_slice(rw_, slice.input(0), *ranges, sources_) : mask;
       mask = slice.input(0);
     }
     const Value unexpanded = mask.producer(Op::Expand).input(0);
@@ -256,13 +283,14 @@ class OperandEmitter {
   // Runtimes do not broadcast a mask along its last two axes. Layers with equal dims share the Expand.
   Value spanning(Value mask) const {
     if (mask.rank() >= 2 && same(mask.dim(-2), queries_) && same(mask.dim(-1), keys_)) return mask;
-    return rw_.emit(Op::Expand, {mask, emit_dims(rw_, {queries_, keys_})});
+    return expanded(mask, {queries_, keys_});
   }
 
   Value number(double value) const { return rw_.scalar(block_.result, value); }
 
   Rewriter& rw_;
   const AttentionBlock& block_;
+  Values sources_;  // Dims are read off these. To read them off the scores would keep the block alive.
   bool trusts_names_ = false;
   Dim batch_, queries_, keys_;
 };
@@ -335,15 +363,16 @@ Value emit_merged_heads(Rewriter& rw, Value split) {
   const Shape merged = {split.dim(0), split.dim(2), split.dim(1) * split.dim(3)};
   Value source = unsplit_source(split);
   if (!source) source = emit_transpose(rw, split, {0, 2, 1, 3});
-  return has_shape(source, merged) ? source : emit_reshape(rw, source, merged);
+  return has_shape(source, merged) ? source : emit_reshape(rw, source, merged, {split});
 }
 
 Value emit_split_heads(Rewriter& rw, Value merged, const Shape& split) {
-  return emit_transpose(rw, emit_reshape(rw, merged, {split[0], split[2], split[1], split[3]}), {0, 2, 1, 3});
+  return emit_transpose(rw, emit_reshape(rw, merged, {split[0], split[2], split[1], split[3]}, {merged}), {0, 2, 1, 3});
 }
 
 Value emit_block_result(Rewriter& rw, const AttentionBlock& block, Value result) {
-  return block.result.rank() == 4 ? result : emit_reshape(rw, result, *block.result.shape());
+  return block.result.rank() == 4 ? result
+                                  : emit_reshape(rw, result, *block.result.shape(), {result, block.query, block.value});
 }
 
 }  // namespace onnxtrim
