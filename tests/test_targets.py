@@ -125,6 +125,13 @@ def test_int32_io_is_the_remedy_for_an_int64_input():
     assert onnxtrim.simplify_with_report(model, converter=narrow, int32_io=True)[1].target.remaining == []
 
 
+@pytest.mark.parametrize(("opset", "wanted"), [(11, 13), (14, 14)])
+def test_a_model_rises_to_the_least_opset(opset, wanted):
+    model = text_model("g (float[N] x) => (float[N] y) { y = Cos (x) }", f'"" : {opset}')
+    result, _ = onnxtrim.simplify(model, converter=target(min_opset=13))
+    assert result.opset_import[0].version == wanted
+
+
 def test_no_rule_brings_in_what_the_target_lacks():
     model = text_model("g (float[N] x) => (float[N] y) { g = HardSigmoid <alpha = 0.16666667> (x)  y = Mul (x, g) }")
     assert operators(simplified(model).graph) == ["HardSwish"]

@@ -121,8 +121,11 @@ class Pipeline {
     const int own = model_.graph->opset;
     Options capped = options_;
     capped.target_opset = setback_ != nullptr ? setback_->opset : target_.max_opset.value_or(own);
+    const bool must_rise = setback_ == nullptr && own > 0 && own < target_.min_opset;
+    if (must_rise) capped.target_opset = target_.min_opset;
     std::optional<int> opset;
-    if (*capped.target_opset < own) try_for_target([&] { opset = prepare_opset_conversion(model_, capped); });
+    if (must_rise || *capped.target_opset < own)
+      try_for_target([&] { opset = prepare_opset_conversion(model_, capped); });
     return opset;
   }
 

@@ -58,6 +58,7 @@ struct Target {
   bool is_tested = false;
 
   std::optional<int> max_opset;
+  int min_opset = 0;                   // A model below it is converted if it can be, and is not refused otherwise.
   std::optional<int> preferred_opset;  // A model below it rises to it if it can.
   bool needs_static_shapes = false;
   bool assumes_nonempty = false;  // Of batches and sequences; see Rewriter::is_nonempty().

@@ -236,6 +236,8 @@ Target parse_target(std::string_view json) {
   if (const auto tested = fields.take("tested")) target.is_tested = tested->flag();
   if (const auto opset = fields.take("max_opset"))
     target.max_opset = std::min(opset->whole_number(kOldestOpset), kNewestOpset);
+  if (const auto opset = fields.take("min_opset"))
+    target.min_opset = std::min(opset->whole_number(kOldestOpset), target.max_opset.value_or(kNewestOpset));
   if (const auto opset = fields.take("preferred_opset"))
     target.preferred_opset = std::min(opset->whole_number(kOldestOpset), target.max_opset.value_or(kNewestOpset));
   if (const auto assumes = fields.take("assume_nonempty")) target.assumes_nonempty = assumes->flag();
