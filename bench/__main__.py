@@ -7,7 +7,7 @@ from pathlib import Path
 
 import onnx
 
-from bench import faults, growth, interfaces, memory, peers, runtime
+from bench import check_cost, faults, growth, interfaces, memory, peers, runtime
 from bench.networks import NETWORKS
 
 BENCHMARKS = {
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "commands": "each feature of the command",
     "calls": "the Python call beside those of onnxsim and onnxslim",
     "growth": "graphs of up to a million nodes, also with the reporting flags",
+    "check": "three runs of the check, beside bare ONNX Runtime loading and running both models",
     "faults": "how many planted faults the check catches",
     "accuracy": "int8 and float16 made from trained models, before and after; it installs PyTorch",
     "memory": "models of 4 GiB, and one larger than this machine's memory, which takes that much disk",
@@ -60,6 +61,8 @@ def main() -> None:
                 interfaces.time_commands(_models(args.models, folder), scratch, args.repeat)
             case "calls":
                 interfaces.time_calls(_models(args.models, folder), scratch, args.repeat)
+            case "check":
+                check_cost.run(_models(args.models, folder), scratch, args.repeat)
             case "faults":
                 faults.run(_models(args.models, folder), args.faults, args.seed)
             case "growth":

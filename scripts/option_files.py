@@ -94,6 +94,13 @@ def python_parameter(option: Option) -> Parameter:
 
 MODEL = Parameter("model", "Model", None, "A ModelProto, its bytes, or a path. A file's external data lies beside it.")
 DATA_FOLDER = Parameter("data_folder", "Path | None", "None", "Where the external data of a ModelProto or bytes lies.")
+CHECK_PROGRESS = Parameter(
+    "on_check_progress",
+    "Callable[[str, int, int], object] | None",
+    "None",
+    "Is told each step of the check, how many of its runs or pieces are done, and their total. Without it, a terminal "
+    "shows that.",
+)
 # What is no option of the other fronts, or has forms that they lack.
 OWN_PARAMETERS = [
     Parameter(
@@ -110,6 +117,7 @@ OWN_PARAMETERS = [
         "or False for no change.",
     ),
     DATA_FOLDER,
+    CHECK_PROGRESS,
     Parameter(
         "output_path", "Path | None", "None", "Also writes the result there. simplify_file() saves reading it back."
     ),
@@ -122,7 +130,7 @@ PYTHON_HEAD = f'''"""The functions that take options."""
 
 # {NOTICE}
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 import onnx
@@ -195,7 +203,7 @@ def python_functions(options: list[Option]) -> str:
         "TargetReport",
         "Tells what a target will refuse, what a run would lower, and what would remain. The options are simplify()'s.",
     )
-    checking = parameters("check", [DATA_FOLDER])
+    checking = parameters("check", [DATA_FOLDER, CHECK_PROGRESS])
     del checking["check_n"]
     operands = [
         Parameter("original", "Model", None, "A ModelProto, its bytes, or a path. Inputs are chosen that it accepts."),

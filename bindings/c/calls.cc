@@ -1,4 +1,5 @@
 // The functions that work on models, and their reports.
+#include <algorithm>
 #include <utility>
 
 #include "boundary.h"
@@ -11,10 +12,18 @@
 namespace onnxtrim {
 namespace {
 
-Job job_of(const onnxtrim_options& options) {
+Job job_of(const onnxtrim_options& options, int default_runs) {
   std::vector<Setting> settings = options.settings;
-  if (options.check_runs != 0) settings.push_back({find_option("--check-n"), std::to_string(options.check_runs)});
+  const Option* runs = find_option("--check-n");
+  const bool has_runs = std::ranges::count(settings, runs, &Setting::option) > 0;
+  if (const int count = options.check_runs != 0 || has_runs ? options.check_runs : default_runs; count != 0)
+    settings.push_back({runs, std::to_string(count)});
   Job job = make_job(settings, options.front);
+  if (const auto progress = options.check_progress; progress.function != nullptr) {
+    job.check.on_progress = [=](const CheckProgress& now) {
+      progress.function(progress.user_data, now.step.c_str(), static_cast<int>(now.done), static_cast<int>(now.total));
+    };
+  }
   if (!job.runtime.custom_lib.empty()) warn_of_idle(job, *find_option("--custom-lib"), "the runtime is yours");
   if (job.profile.runtime_prefix) warn_of_idle(job, *find_option("--ort-profile"), "the runtime is yours");
   return job;
@@ -29,8 +38,8 @@ bool is_json(onnxtrim_format format) {
 // The caller's side of one call.
 class Caller final : public Host {
  public:
-  explicit Caller(const onnxtrim_options* options)
-      : options_(options != nullptr ? *options : onnxtrim_options()), job_(job_of(options_)) {}
+  explicit Caller(const onnxtrim_options* options, int default_runs = 0)
+      : options_(options != nullptr ? *options : onnxtrim_options()), job_(job_of(options_, default_runs)) {}
 
   Runtime* runtime(const RuntimeSettings& /*settings*/) override {
     const auto& [callbacks, user_data] = options_.executor;
@@ -43,7 +52,7 @@ class Caller final : public Host {
     return function != nullptr && function(user_data) != 0;
   }
 
-  // Each of these three is called at most once.
+  // Each of these is called at most once.
   const Options& options_for_looking() { return prepare(job_, *this); }
 
   std::string info(const ModelInput& input, onnxtrim_format format) {
@@ -51,6 +60,12 @@ class Caller final : public Host {
     const ModelInfo found = run_info(job_, input, *this);
     if (format == ONNXTRIM_HTML) return to_html(found, invocation_of(job_, input));
     return is_json(format) ? to_json(found) : format_info(found);
+  }
+
+  onnxtrim_report check(const ModelInput& original, const ModelInput& other) {
+    onnxtrim_report report{.holds_only_check = true};
+    report.result.report.check = run_check(job_, original, other, *this);
+    return report;
   }
 
   void simplify(const ModelInput& input, const ResultTarget& target, onnxtrim_report* report) {
@@ -141,6 +156,7 @@ onnxtrim_status onnxtrim_report_format(const onnxtrim_report* report, onnxtrim_f
                                        onnxtrim_buffer** error) {
   return deliver(text, "text", error, [&] {
     const auto& [facts, title, profile] = required(report, "report")->result;
+    if (report->holds_only_check) return is_json(format) ? to_json(*facts.check) : format_check(*facts.check);
     if (format == ONNXTRIM_TABLE) return format_table(facts);
     if (format == ONNXTRIM_HTML) return to_html(facts, title);
     return is_json(format) ? to_json(facts) : format_report(facts, report->presentation, /*in_colour=*/false) + profile;
@@ -150,6 +166,15 @@ onnxtrim_status onnxtrim_report_format(const onnxtrim_report* report, onnxtrim_f
 onnxtrim_status onnxtrim_info(const onnxtrim_model* model, const onnxtrim_options* options, onnxtrim_format format,
                               onnxtrim_buffer** text, onnxtrim_buffer** error) {
   return deliver(text, "text", error, [&] { return Caller(options).info(input_of(model, "model"), format); });
+}
+
+onnxtrim_status onnxtrim_check(const onnxtrim_model* original, const onnxtrim_model* other,
+                               const onnxtrim_options* options, onnxtrim_report** report, onnxtrim_buffer** error) {
+  return guarded(error, [&] {
+    constexpr int kUsualRuns = 3;
+    *required(report, "report") = nullptr;
+    *report = new onnxtrim_report(Caller(options, kUsualRuns).check(input_of(original, "original"), input_of(other, "other")));
+  });
 }
 
 onnxtrim_status onnxtrim_diff(const onnxtrim_model* before, const onnxtrim_model* after,

@@ -36,6 +36,7 @@ struct onnxtrim_options {
   int check_runs = 0;
   std::vector<std::shared_ptr<const onnxtrim::RewriteRules>> rules;
   onnxtrim::Callback<onnxtrim_progress> progress;
+  onnxtrim::Callback<onnxtrim_check_progress> check_progress;
   onnxtrim::Callback<onnxtrim_should_cancel> should_cancel;
   onnxtrim::Callback<onnxtrim_rewriter> rewriter;
   onnxtrim::Callback<std::optional<onnxtrim_executor>> executor;
@@ -44,6 +45,7 @@ struct onnxtrim_options {
 struct onnxtrim_report {
   onnxtrim::JobResult result;
   onnxtrim::Presentation presentation;
+  bool holds_only_check = false;
 };
 
 struct onnxtrim_reply {

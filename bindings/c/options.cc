@@ -72,6 +72,10 @@ void onnxtrim_options_set_progress(onnxtrim_options* options, onnxtrim_progress 
   if (options != nullptr) options->progress = {progress, user_data};
 }
 
+void onnxtrim_options_set_check_progress(onnxtrim_options* options, onnxtrim_check_progress progress, void* user_data) {
+  if (options != nullptr) options->check_progress = {progress, user_data};
+}
+
 void onnxtrim_options_set_should_cancel(onnxtrim_options* options, onnxtrim_should_cancel should_cancel,
                                         void* user_data) {
   if (options != nullptr) options->should_cancel = {should_cancel, user_data};

@@ -44,7 +44,7 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-// The fields of _api.CheckReport.
+// The arguments of _api._check_report().
 nb::tuple to_python(const CheckReport& report) {
   const char* verdict = report.verdict == Verdict::Failed ? "failed" : "undecided";
   if (report.verdict == Verdict::Passed) verdict = "passed";
@@ -52,7 +52,7 @@ nb::tuple to_python(const CheckReport& report) {
   for (const OutputError& output : report.outputs) errors[output.name] = output.largest_error;
   std::vector<std::pair<std::string, std::string>> culprits;
   for (const auto& [rule, node] : report.culprits) culprits.emplace_back(rule, node);
-  return nb::make_tuple(verdict, report.reason, report.runs, errors, culprits, format_check(report));
+  return nb::make_tuple(verdict, report.reason, report.runs, errors, culprits, format_check(report), to_json(report));
 }
 
 template <class Call>

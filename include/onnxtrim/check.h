@@ -96,5 +96,6 @@ CheckReport check_models(const ModelInput& original, const ModelInput& other, co
 
 // Lines of plain text.
 std::string format_check(const CheckReport& report);
+std::string to_json(const CheckReport& report);
 
 }  // namespace onnxtrim

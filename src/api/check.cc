@@ -6,6 +6,8 @@
 
 #include "api/pipeline.h"
 #include "base/printable.h"
+#include "check/inner_tensors.h"
+#include "check/layers.h"
 #include "check/numeric_check.h"
 #include "edit/edits.h"
 #include "inspect/precision_notes.h"
@@ -13,6 +15,7 @@
 #include "onnx/ir_version.h"
 #include "onnx/other_formats.h"
 #include "onnx/reader.h"
+#include "onnx/writer.h"
 #include "target/choice.h"
 
 namespace onnxtrim {
@@ -72,6 +75,20 @@ int64_t count_changes(const PipelineLog& log) {
   int64_t changes = 0;
   for (const auto& [rule, count] : log.rules_fired) changes += count;
   return changes;
+}
+
+// Whatever the verdict, as long as both models run.
+void add_layers(CheckReport& report, const Original& original, const LoadModel& other, const CheckOptions& options,
+                Executor* executor, const ShouldCancel& should_cancel) {
+  if (executor == nullptr || !executor->is_available()) executor = options.reference;
+  if (executor == nullptr || !executor->is_available()) return;
+  const RunContext runtime = run_context(options, executor, should_cancel);
+  try {
+    const std::vector<Feeds> feeds = find_feeds(original.load, original.file, options, runtime);
+    report.layers = compare_layers(original.load, other, feeds, runtime);
+  } catch (const RuntimeRefusal& refusal) {
+    report.notes.push_back(printable(fmt::format("The layers could not be compared: {}.", refusal.what())));
+  }
 }
 
 // Finds the rewrites that fail a check. The pipeline is deterministic, so a run that stops early makes the same
@@ -146,8 +163,14 @@ CheckReport check_result(const ModelInput& input, const Model& result, const Opt
   if (!edits_interface(options)) original.file = file_of_original(input, options.should_cancel);
   original.load_at_old_batch = [&] { return load_edited(input, at_old_batch(options, *edits.rebatching)); };
   original.is_converted = options.precision.dtype.has_value();
-  NumericCheck numeric(std::move(original), check, options.executor, options.should_cancel);
+  NumericCheck numeric(original, check, options.executor, options.should_cancel);
   CheckReport report = numeric.check(result, written);
+  if (check.layers) {
+    std::optional<ScratchFolder> scratch;
+    const std::filesystem::path file = written.empty() ? scratch.emplace().path() / "model.onnx" : written;
+    if (scratch) write_model(result, file, {}, {.should_cancel = options.should_cancel});
+    add_layers(report, original, [&] { return load_file(file, options.should_cancel); }, check, options.executor, options.should_cancel);
+  }
   if (edits.changes_extents) {
     report.notes.emplace_back(
         "The original does not run at the new size, so the check starts from the re-derived sizes and cannot test "
@@ -158,6 +181,7 @@ CheckReport check_result(const ModelInput& input, const Model& result, const Opt
     if (options.precision.dtype == FloatType::Float16) report.notes.push_back(advice_on_drift(options));
     return report;
   }
+  if (check.on_progress) check.on_progress({"Looking for the rewrite at fault"});
   Bisection(input, options, numeric).explain(report);
   std::string skip = "--skip-optimization";
   for (const Culprit& culprit : report.culprits) skip += ' ' + culprit.rule;
@@ -178,8 +202,10 @@ CheckReport check_models(const ModelInput& original, const ModelInput& other, co
     plain.listed_initializers = ListedInitializers::Inputs;
   Original first{[&] { return load_edited(original, plain); }, file_of_original(original, should_cancel)};
   first.is_converted = is_converted(first.load(), second);
-  NumericCheck numeric(std::move(first), options, executor, should_cancel);
+  NumericCheck numeric(first, options, executor, should_cancel);
   CheckReport report = numeric.check(second, binary_file(other));
+  if (options.layers)
+    add_layers(report, first, [&] { return load_edited(other, plain); }, options, executor, should_cancel);
   if (report.verdict == Verdict::Passed && listed > second.graph->inputs.size()) {
     report.notes.push_back(fmt::format("The second model lacks {} of the first's inputs, which were taken for weights.",
                                        listed - second.graph->inputs.size()));

@@ -23,16 +23,6 @@ constexpr int64_t kLongestLength = 16;
 constexpr int64_t kLargestNumber = 100;
 constexpr size_t kMostShownInputs = 4;
 
-// Users' arrays are often float64 or int64 only because that is NumPy's default.
-HostTensor as_type(const HostTensor& given, ElementType type) {
-  const Tensor tensor = from_host(given);
-  if (!tensor || tensor.type() == type) return given;
-  const bool drops_fractions = is_float(tensor.type()) && !is_float(type);
-  if (!is_computable(type) || !is_computable(tensor.type()) || drops_fractions) return given;
-  const std::optional<Bytes> converted = convert(tensor.load(), tensor.type(), type);
-  return converted ? to_host({type, tensor.dims(), *converted}) : given;
-}
-
 class FeedMaker {
  public:
   FeedMaker(Graph graph, const CheckOptions& options, const FeedPlan& plan)
@@ -57,7 +47,7 @@ class FeedMaker {
     std::vector<HostTensor> tensors;
     const auto given = std::ranges::find(options_.input_data, input->name, &InputData::name);
     if (given != options_.input_data.end()) {
-      for (const HostTensor& tensor : given->tensors) tensors.push_back(as_type(tensor, declared.element));
+      for (const HostTensor& tensor : given->tensors) tensors.push_back(as_type(tensor, declared.element));  // NumPy's defaults are float64 and int64.
       return tensors;
     }
     if (has_default(input)) {

@@ -36,6 +36,33 @@ std::string format_outputs(std::vector<OutputError> outputs) {
   return text;
 }
 
+std::string describe_layer(const LayerError& layer) {
+  std::string text = fmt::format("'{}' ({}{}{})", layer.name, layer.op_type, layer.node.empty() ? "" : " ", layer.node);
+  if (layer.lost_elements > 0) return text + fmt::format(", where {} elements are lost", layer.lost_elements);
+  return text + fmt::format(", to {:.2g}", layer.relative_error);
+}
+
+std::string format_layers(const LayerComparison& comparison) {
+  const auto& [layers, first_jump, unpaired] = comparison;
+  constexpr std::string_view kOperator = "Operator";
+  size_t width = kOperator.size();
+  for (const LayerError& layer : layers) width = std::max(width, layer.op_type.size());
+  std::string text;
+  if (!layers.empty()) text = fmt::format("\n  {:>9}  {:>9}  {:{}}  Tensor\n", "Cosine", "Error", kOperator, width);
+  for (const LayerError& layer : layers) {
+    text += fmt::format("{} {:9.6f}  {:9.2e}  {:{}}  {}", layer.jumps ? '>' : ' ', layer.cosine, layer.relative_error,
+                        layer.op_type, width, layer.name);
+    if (layer.other_name != layer.name) text += " = " + layer.other_name;
+    if (layer.lost_elements > 0) text += fmt::format("  ({} lost)", layer.lost_elements);
+    text += first_jump && &layer == &layers[*first_jump] ? "  <- first jump\n" : "\n";
+  }
+  const auto by_name = std::ranges::count(layers, true, &LayerError::is_paired_by_name);
+  text += fmt::format("\nTensors paired by name: {}; by structure: {}; not at all: {}.\n", by_name,
+                      std::ssize(layers) - by_name, unpaired);
+  if (first_jump) return text + fmt::format("The error first jumps at {}.\n", describe_layer(layers[*first_jump]));
+  return layers.empty() ? text : text + "The error jumps nowhere.\n";
+}
+
 }  // namespace
 
 std::string format_check(const CheckReport& report) {
@@ -46,7 +73,7 @@ std::string format_check(const CheckReport& report) {
     if (run < kMostShownRuns || is_named) text += fmt::format("Run {}: {}\n", run + 1, report.runs[run]);
   }
   if (report.runs.size() > kMostShownRuns) text += fmt::format("There were {} runs in all.\n", report.runs.size());
-  return text;
+  return report.layers ? text + format_layers(*report.layers) : text;
 }
 
 }  // namespace onnxtrim

@@ -5,7 +5,6 @@
 
 #include "check/piecewise.h"
 #include "check/trials.h"
-#include "infer/size_probe.h"
 #include "onnx/writer.h"
 
 namespace onnxtrim {
@@ -14,17 +13,14 @@ bool may_be_float(Value value) {
   return is_float(value.element_type()) || value->type.element == ElementType::Undefined;
 }
 
-CheckInputs find_check_inputs(const LoadModel& load, const std::filesystem::path& file, CheckOptions options,
+std::vector<Feeds> find_feeds(const LoadModel& load, const std::filesystem::path& file, CheckOptions options,
                               const RunContext& runtime) {
   options.runs = std::max(options.runs, 1);
   options = resolve_inputs(std::move(options), load());
   Runner runner(load(), file, runtime);
-  CheckInputs inputs;
-  for (Trial& trial : find_trials(load, runner, options, runtime).trials) {
-    inputs.feeds.push_back(std::move(trial.feeds));
-    inputs.largest_sizes = std::max(inputs.largest_sizes, trial.sizes);
-  }
-  return inputs;
+  std::vector<Feeds> feeds;
+  for (Trial& trial : find_trials(load, runner, options, runtime).trials) feeds.push_back(std::move(trial.feeds));
+  return feeds;
 }
 
 void visit_inner_tensors(const Model& model, const CheckOptions& options, const RunContext& runtime,
@@ -33,14 +29,12 @@ void visit_inner_tensors(const Model& model, const CheckOptions& options, const 
   const std::filesystem::path file = scratch.path() / "model.onnx";
   write_model(model, file, {}, {.should_cancel = runtime.should_cancel});
   const auto load = [&] { return load_file(file, runtime.should_cancel); };
-  const CheckInputs inputs = find_check_inputs(load, file, options, runtime);
+  const std::vector<Feeds> feeds = find_feeds(load, file, options, runtime);
   Model copy = load();
-  SizeProbe probe(copy, false, runtime.should_cancel);
-  probe.analyse(inputs.largest_sizes);
   const auto show = [&](size_t /*run*/, Value value, const HostTensor& tensor) {
     if (is_float(static_cast<ElementType>(tensor.element_type))) visit(value->name, tensor);
   };
-  run_in_pieces(copy, inputs.feeds, runtime, {may_be_float, show, "Measuring the tensors"});
+  run_in_pieces(copy, feeds, runtime, {may_be_float, show, "Measuring the tensors"});
 }
 
 }  // namespace onnxtrim

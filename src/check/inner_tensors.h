@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "check/runner.h"
-#include "infer/size_solver.h"
 #include "onnxtrim/check.h"
 
 namespace onnxtrim {
@@ -14,13 +13,8 @@ namespace onnxtrim {
 // Whether an analysed value holds floats, or its type is not known.
 bool may_be_float(Value value);
 
-struct CheckInputs {
-  std::vector<Feeds> feeds;  // By run.
-  InputSizes largest_sizes;  // Those of the run with the largest batch.
-};
-
 // What the check would give this model, in at least one run. `file`, unless empty, holds it. Throws RuntimeRefusal.
-CheckInputs find_check_inputs(const LoadModel& load, const std::filesystem::path& file, CheckOptions options,
+std::vector<Feeds> find_feeds(const LoadModel& load, const std::filesystem::path& file, CheckOptions options,
                               const RunContext& runtime);
 
 // Runs a writable model piece by piece on the check's inputs, and shows each float tensor that is no weight, as often

@@ -31,8 +31,7 @@ bool ranks_anything(const Model& model) {
 
 // As the detections in an image of noise may be.
 bool is_blank(const OutputTensors& output) {
-  return std::ranges::all_of(
-      output, [](const HostTensor& tensor) { return count_nans(tensor) == checked_element_count(tensor.dims); });
+  return std::ranges::all_of(output, has_no_number);
 }
 
 // The trials in which something differs, or all if nothing does.

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <unordered_map>
 #include <utility>
 
 #include "base/checked.h"
+#include "infer/size_probe.h"
 #include "tensor/host_conversion.h"
 #include "tensor/numbers.h"
 
@@ -15,6 +17,19 @@ namespace {
 
 // Larger pieces would save nothing.
 constexpr int64_t kLargestPiece = int64_t{128} << 20;
+
+// The sizes of the run whose inputs take the most bytes.
+InputSizes largest_sizes(Graph main, const std::vector<Feeds>& feeds) {
+  const auto bytes_of = [](const Feeds& given) {
+    return std::accumulate(given.begin(), given.end(), size_t{0},
+                           [](size_t sum, const auto& feed) { return sum + feed.second.bytes.size(); });
+  };
+  std::unordered_map<std::string_view, Ints> by_name;
+  for (const auto& [name, tensor] : *std::ranges::max_element(feeds, {}, bytes_of)) by_name[name] = tensor.dims;
+  InputSizes sizes;
+  for (const Value input : main->inputs) sizes.push_back(input->type.kind == TypeKind::Tensor ? by_name[input->name] : Ints());
+  return sizes;
+}
 
 class PiecewiseRuns {
  public:
@@ -184,8 +199,10 @@ class PiecewiseRuns {
 
 }  // namespace
 
-std::vector<Outputs> run_in_pieces(const Model& model, const std::vector<Feeds>& feeds, const RunContext& runtime,
+std::vector<Outputs> run_in_pieces(Model& model, const std::vector<Feeds>& feeds, const RunContext& runtime,
                                    const Watch& watch) {
+  SizeProbe probe(model, false, runtime.should_cancel);
+  probe.analyse(largest_sizes(model.graph, feeds));
   return PiecewiseRuns(model, runtime, watch).run_all(feeds);
 }
 

@@ -16,9 +16,9 @@ struct Watch {
   std::string step;  // For the progress, unless empty.
 };
 
-// Runs a writable, analysed model on each set of feeds, with one piece of it in the runtime at a time.
+// Runs a writable model on each set of feeds, with one piece of it in the runtime at a time.
 // Throws RuntimeRefusal.
-std::vector<Outputs> run_in_pieces(const Model& model, const std::vector<Feeds>& feeds, const RunContext& runtime,
+std::vector<Outputs> run_in_pieces(Model& model, const std::vector<Feeds>& feeds, const RunContext& runtime,
                                    const Watch& watch = {});
 
 }  // namespace onnxtrim

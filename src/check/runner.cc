@@ -9,7 +9,6 @@
 #include "base/output_file.h"
 #include "check/piecewise.h"
 #include "edit/functions.h"
-#include "infer/size_probe.h"
 #include "ir/writable.h"
 #include "onnx/reader.h"
 #include "onnx/writer.h"
@@ -139,7 +138,6 @@ void Runner::open() {
 Outputs Runner::run(const Feeds& feeds) {
   if (runs_in_pieces_) {
     Model model = load_inlined([&] { return load_file(file_, runtime_.should_cancel); }, runtime_.should_cancel);
-    const SizeProbe analysed(model, false, runtime_.should_cancel);
     return std::move(run_in_pieces(model, {feeds}, runtime_)[0]);
   }
   if (!session_) open();

@@ -117,8 +117,17 @@ class CommandLine {
   }
 
   int check(const fs::path& original, const fs::path& other) {
-    const CheckReport report = run_check(request_.job, original, other, host_);
-    say_aside(format_check(report));
+    const CheckReport report = [&] {
+      Progress progress(!shown().quiet);
+      Job job = request_.job;
+      job.check.on_progress = [&](const CheckProgress& step) { progress.set_check_step(step); };
+      return run_check(std::move(job), original, other, host_);
+    }();
+    if (request_.action == Action::Check && shown().json) {
+      say(to_json(report));
+    } else {
+      say_aside(format_check(report));
+    }
     return report.verdict == Verdict::Passed ? 0 : kFailure;
   }
 
@@ -128,6 +137,7 @@ class CommandLine {
       Job job = request_.job;
       if (!shown().json) job.warnings.clear();  // They have been printed.
       job.on_stage = [&](std::string_view stage) { progress.set_stage(stage); };
+      job.check.on_progress = [&](const CheckProgress& step) { progress.set_check_step(step); };
       return run_simplify(std::move(job), input, output, host_);
     }();
     const Report& report = result.report;

@@ -137,14 +137,32 @@ Json json_of(const OutputError& output) {
 
 Json json_of(const Culprit& culprit) { return {{"rule", culprit.rule}, {"node", culprit.node}}; }
 
+Json json_of(const LayerError& layer) {
+  return {{"name", layer.name},
+          {"other_name", layer.other_name},
+          {"op_type", layer.op_type},
+          {"node", layer.node},
+          {"cosine", layer.cosine},
+          {"relative_error", layer.relative_error},
+          {"largest_error", layer.largest_error},
+          {"lost_elements", layer.lost_elements},
+          {"paired_by", layer.is_paired_by_name ? "name" : "structure"},
+          {"jumps", layer.jumps}};
+}
+
 Json json_of(const CheckReport& check) {
   const char* if_not_passed = check.verdict == Verdict::Failed ? "failed" : "undecided";
-  return {{"verdict", check.verdict == Verdict::Passed ? "passed" : if_not_passed},
+  Json json = {{"verdict", check.verdict == Verdict::Passed ? "passed" : if_not_passed},
           {"reason", check.reason},
           {"runs", check.runs},
           {"outputs", list_of(check.outputs)},
           {"culprits", list_of(check.culprits)},
           {"notes", check.notes}};
+  if (check.layers) {
+    const auto& [layers, first_jump, unpaired] = *check.layers;
+    json["layers"] = {{"first_jump", first_jump ? Json(*first_jump) : Json()}, {"unpaired", unpaired}, {"tensors", list_of(layers)}};
+  }
+  return json;
 }
 
 Json json_of(const RuleInfo& rule) {
@@ -165,6 +183,8 @@ Json list_of(const std::vector<Item>& items) {
 }
 
 }  // namespace
+
+std::string to_json(const CheckReport& report) { return json_of(report).dump(2) + '\n'; }
 
 std::string to_json(const ModelInfo& info) {
   Json json = {{"ir_version", info.ir_version},

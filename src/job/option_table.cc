@@ -272,7 +272,7 @@ constexpr auto kReport = std::to_array<Option>({
     {"--annotate", "annotate=True", Kind::Switch, "Store the metrics in the result's metadata",
      show<&Presentation::annotate>},
     {"--json", "", Kind::Switch, "Print JSON, with every entry and formula in full", show<&Presentation::json>,
-     kInSimplify | kInInfo | kInDiff},
+     kEverywhere},
     {"--all", "", Kind::Switch, "List every entry, not only 50 of each kind",
      [](Job& job, const Setting& given) {
        job.presentation.lists_all = true;

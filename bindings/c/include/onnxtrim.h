@@ -81,6 +81,12 @@ ONNXTRIM_API onnxtrim_status onnxtrim_options_add_rule(onnxtrim_options* options
 typedef void (*onnxtrim_progress)(void* user_data, const char* stage);
 ONNXTRIM_API void onnxtrim_options_set_progress(onnxtrim_options* options, onnxtrim_progress progress, void* user_data);
 
+// Is told each step of the check, as in "Running the original", and how many of its runs or pieces are done. `total` is
+// 0 if it is not known.
+typedef void (*onnxtrim_check_progress)(void* user_data, const char* step, int done, int total);
+ONNXTRIM_API void onnxtrim_options_set_check_progress(onnxtrim_options* options, onnxtrim_check_progress progress,
+                                                      void* user_data);
+
 // Is asked often. Anything but 0 ends the call with ONNXTRIM_CANCELLED, and leaves files as they were.
 typedef int (*onnxtrim_should_cancel)(void* user_data);
 ONNXTRIM_API void onnxtrim_options_set_should_cancel(onnxtrim_options* options, onnxtrim_should_cancel should_cancel,
@@ -139,6 +145,11 @@ ONNXTRIM_API onnxtrim_status onnxtrim_report_format(const onnxtrim_report* repor
 // As `onnxtrim info`. Of the options, --tensors and those that fix dims or change the inputs and outputs apply.
 ONNXTRIM_API onnxtrim_status onnxtrim_info(const onnxtrim_model* model, const onnxtrim_options* options,
                                            onnxtrim_format format, onnxtrim_buffer** text, onnxtrim_buffer** error);
+
+// As `onnxtrim check`, in 3 runs unless the options set a number. The report has a verdict, a text and JSON.
+ONNXTRIM_API onnxtrim_status onnxtrim_check(const onnxtrim_model* original, const onnxtrim_model* other,
+                                            const onnxtrim_options* options, onnxtrim_report** report,
+                                            onnxtrim_buffer** error);
 
 // As `onnxtrim diff`.
 ONNXTRIM_API onnxtrim_status onnxtrim_diff(const onnxtrim_model* before, const onnxtrim_model* after,

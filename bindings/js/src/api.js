@@ -4,16 +4,18 @@ import { Core, Format } from "./core.js";
 import { invalidOption } from "./error.js";
 import { makeExecutor } from "./executor.js";
 import { Folder, readable } from "./folder.js";
-import { loadRuntime } from "./runtime.js";
+import { loadRuntimes, threadsInBrowser } from "./runtime.js";
 
 const TRACE_FILE = ".onnxtrim-trace.json";
 
 const isPath = (model) => typeof model === "string" || model instanceof URL;
 const nameOf = (model, options) => options.name ?? model?.name ?? "model.onnx";
+const extensionOf = (model) => (model?.name?.endsWith(".onnxtxt") ? "onnxtxt" : "onnx");
+const namesOfPair = (before, after) => [`before.${extensionOf(before)}`, `after.${extensionOf(after)}`];
 
 // The core cannot wait for a download. So a run starts without the runtime, and starts again if it asks for one.
-async function simplifyIn(begin, output, options) {
-  const attempt = async (runtime, mayRestart) => {
+async function simplifyIn(begin, output, options, runtimesFor) {
+  const attempt = async (runtimes, mayRestart) => {
     const { core, paths, folder } = await begin();
     let restarts = false;
     let told = 0;
@@ -23,7 +25,7 @@ async function simplifyIn(begin, output, options) {
       return restarts || options.shouldCancel?.();
     };
     core.configure({ ...options, shouldCancel });
-    if (runtime || mayRestart) core.setExecutor(makeExecutor(core, runtime, () => (restarts = true)));
+    if (runtimes || mayRestart) core.setExecutor(makeExecutor(core, runtimes, () => (restarts = true)));
     try {
       const print = core.simplify(paths[0], folder?.pathFor(output) ?? output);
       const html = options.html ? print(Format.HTML) : undefined;
@@ -34,10 +36,11 @@ async function simplifyIn(begin, output, options) {
   };
   if (options.runtime === false) return attempt(undefined, false);
   const result = options.check ? undefined : await attempt(undefined, true);
-  return result ?? attempt(await loadRuntime(options.runtime), false);
+  return result ?? attempt(await runtimesFor(options), false);
 }
 
-// `compile` gives the WebAssembly.Module. `disk`, in Node.js, has the loader for real files and their `pathOf()`.
+// `compile` gives the WebAssembly.Module. `disk`, in Node.js, has the loader for real files, their `pathOf()`,
+// and the number of `cores`.
 export function makeApi(compile, disk) {
   let compiling;
   const start = async (load) => {
@@ -47,6 +50,9 @@ export function makeApi(compile, disk) {
     });
     return Core.start(load, await compiling);
   };
+
+  const runtimesFor = ({ runtime, check, checkThreads = disk?.cores ?? threadsInBrowser(runtime) }) =>
+    loadRuntimes(runtime, check ? checkThreads : 1);
 
   // These two give a function that starts a core, and tells the paths at which it finds the models.
   async function inMemory(models, names, { files = {} }) {
@@ -78,7 +84,7 @@ export function makeApi(compile, disk) {
       if (outputName.includes("/")) throw invalidOption("outputName is the name of a file, without a folder");
       const begin = await inMemory([model], [nameOf(model, options)], options);
       const profile = options.profile && TRACE_FILE;
-      const { folder, ...outcome } = await simplifyIn(begin, outputName, { ...options, profile });
+      const { folder, ...outcome } = await simplifyIn(begin, outputName, { ...options, profile }, runtimesFor);
       const written = Object.fromEntries(await folder.written());
       const { [outputName]: result, [TRACE_FILE]: trace, ...files } = written;
       return { model: result, files, ...outcome, trace: trace && (await new Blob([trace]).text()) };
@@ -86,17 +92,22 @@ export function makeApi(compile, disk) {
 
     async simplifyFile(input, output, options = {}) {
       if (![input, output].every(isPath)) throw invalidOption("simplifyFile takes two paths");
-      const { folder, ...outcome } = await simplifyIn(onDisk([input]), disk.pathOf(output), options);
+      const { folder, ...outcome } = await simplifyIn(onDisk([input]), disk.pathOf(output), options, runtimesFor);
       return outcome;
     },
 
     info: async (model, options = {}) =>
       lookAt([model], [nameOf(model, options)], options, (core, [path]) => core.info(path, options.html)),
 
-    async diff(before, after, options = {}) {
-      const extensionOf = (model) => (model?.name?.endsWith(".onnxtxt") ? "onnxtxt" : "onnx");
-      const names = [`before.${extensionOf(before)}`, `after.${extensionOf(after)}`];
-      return lookAt([before, after], names, options, (core, paths) => core.diff(...paths));
+    diff: async (before, after, options = {}) =>
+      lookAt([before, after], namesOfPair(before, after), options, (core, paths) => core.diff(...paths)),
+
+    async check(original, other, options = {}) {
+      const runtimes = options.runtime === false ? undefined : await runtimesFor({ ...options, check: true });
+      return lookAt([original, other], namesOfPair(original, other), options, (core, paths) => {
+        if (runtimes) core.setExecutor(makeExecutor(core, runtimes));
+        return core.check(...paths);
+      });
     },
 
     listRules: async () => (await start(loadInMemory)).listRules(),

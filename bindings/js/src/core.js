@@ -33,7 +33,7 @@ export class Core {
 
   configure(options) {
     const { module, heap } = this;
-    const { check = 0, onProgress, rewriter, shouldCancel } = options;
+    const { check = 0, onCheckProgress, onProgress, rewriter, shouldCancel } = options;
     for (const [flag, values] of flagsOf(options)) {
       const list = heap.putWords(values.map((value) => heap.putText(value)));
       this.#call(module._onnxtrim_options_set, this.#options, heap.putText(flag), list, values.length);
@@ -43,6 +43,8 @@ export class Core {
 
     const tell = (_, stage) => onProgress?.(heap.text(stage));
     module._onnxtrim_options_set_progress(this.#options, this.#callback("vii", tell), 0);
+    const tellStep = (_, step, done, total) => onCheckProgress?.({ step: heap.text(step), done, total });
+    module._onnxtrim_options_set_check_progress(this.#options, this.#callback("viiii", tellStep), 0);
     const ask = () => this.#thrown.length > 0 || Boolean(shouldCancel?.());
     module._onnxtrim_options_set_should_cancel(this.#options, this.#callback("ii", ask), 0);
     if (!rewriter) return;
@@ -75,6 +77,13 @@ export class Core {
   info(path, withPage) {
     const print = (format) => this.#text(this.module._onnxtrim_info, this.#model(path), this.#options, format);
     return { ...JSON.parse(print(Format.JSON)), ...(withPage && { html: print(Format.HTML) }) };
+  }
+
+  check(original, other) {
+    const { module } = this;
+    const report = this.#result(module._onnxtrim_check, this.#model(original), this.#model(other), this.#options);
+    const print = (format) => this.#text(module._onnxtrim_report_format, report, format);
+    return { report: JSON.parse(print(Format.JSON)), text: print(Format.TEXT) };
   }
 
   diff(before, after) {

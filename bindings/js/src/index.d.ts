@@ -28,11 +28,33 @@ export interface DataOptions {
   name?: string;
 }
 
-export interface RunOptions extends ModelOptions, RunFlags {
-  /** Gets the serialized model each time the built-in rewrites have settled. Returns a new one, or nothing to end. */
-  rewriter?: (model: Uint8Array<ArrayBuffer>) => Uint8Array | undefined | void;
+export interface CheckProgress {
+  /** As in "Running the original". */
+  step: string;
+  /** How many of the step's runs or pieces are done. */
+  done: number;
+  /** 0 if it is not known. */
+  total: number;
+}
+
+export interface RuntimeOptions {
   /** The URL of onnxruntime-web's `ort-wasm-simd-threaded.mjs`, or `false` to go without. */
   runtime?: false | string | URL;
+  /** The threads that the check runs on. By default one for each core, in Node.js and in an isolated page. */
+  checkThreads?: number;
+  /** Is told each step of the check as it begins. */
+  onCheckProgress?: (progress: CheckProgress) => void;
+}
+
+export interface CheckOptions extends RuntimeOptions, CheckFlags, Pick<ModelOptions, "shouldCancel"> {}
+type CheckFlags = Pick<
+  RunFlags,
+  "check" | "layers" | "testInputShape" | "inputDataPath" | "inputFill" | "checkRtol" | "checkAtol" | "checkMemory"
+>;
+
+export interface RunOptions extends ModelOptions, RunFlags, RuntimeOptions {
+  /** Gets the serialized model each time the built-in rewrites have settled. Returns a new one, or nothing to end. */
+  rewriter?: (model: Uint8Array<ArrayBuffer>) => Uint8Array | undefined | void;
   /** Adds the report as a page, and implies `explain` and `graphDiff`. */
   html?: boolean;
   /** Is told each stage as it begins. A run that turns out to need the runtime begins again. */
@@ -177,6 +199,21 @@ export interface GraphDiff {
   changed_values: ValueEntry[];
 }
 
+/** A tensor of the original against its counterpart in the other model, over all runs. */
+export interface LayerError {
+  name: string;
+  other_name: string;
+  op_type: string;
+  node: string;
+  cosine: number;
+  relative_error: number;
+  largest_error: number;
+  /** Those that are NaN or infinite in only one model. */
+  lost_elements: number;
+  paired_by: "name" | "structure";
+  jumps: boolean;
+}
+
 export interface CheckReport {
   verdict: "passed" | "failed" | "undecided";
   /** Why it did not pass. */
@@ -188,6 +225,8 @@ export interface CheckReport {
   /** The rewrites after which the check fails. */
   culprits: { rule: string; node: string }[];
   notes: string[];
+  /** With the option `layers`. `first_jump` is an index into `tensors`, which are in graph order. */
+  layers?: { tensors: LayerError[]; first_jump: number | null; unpaired: number };
 }
 
 /** What the command prints with `--json`. */
@@ -251,6 +290,13 @@ export function simplifyFile(input: Path, output: Path, options?: FileOptions): 
 
 /** A model's inputs, outputs, operators and costs. It reads no weights. */
 export function info(model: Data | Path, options?: InfoOptions & DataOptions): Promise<ModelInfo>;
+
+/** Runs two models on the same inputs, 3 times unless `check` says otherwise, and compares them. */
+export function check(
+  original: Data | Path,
+  other: Data | Path,
+  options?: CheckOptions & Pick<DataOptions, "files">,
+): Promise<{ report: CheckReport; text: string }>;
 
 /** The nodes and values in which two models differ. */
 export function diff(before: Data, after: Data, options?: Pick<DataOptions, "files">): Promise<GraphDiff>;

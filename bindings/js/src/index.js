@@ -2,6 +2,6 @@
 import { makeApi } from "./api.js";
 
 export { OnnxtrimError } from "./error.js";
-export const { simplify, simplifyFile, info, diff, listRules, versions } = makeApi(() =>
+export const { simplify, simplifyFile, check, info, diff, listRules, versions } = makeApi(() =>
   WebAssembly.compileStreaming(fetch(new URL("../dist/onnxtrim.wasm", import.meta.url))),
 );

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import onnx
@@ -17,6 +17,31 @@ Arguments: TypeAlias = dict[str, Any]  # By keyword.
 
 
 @dataclass(frozen=True)
+class LayerError:
+    """A tensor of the original against its counterpart in the other model, over all runs."""
+
+    name: str
+    other_name: str
+    op_type: str  # Of the original's node that computes it.
+    node: str
+    cosine: float
+    relative_error: float  # |new - old| / |old|, in Euclidean lengths.
+    largest_error: float
+    lost_elements: int  # Those that are NaN or infinite in only one model.
+    paired_by: Literal["name", "structure"]
+    jumps: bool  # The error is far above that of the tensors which it is computed from.
+
+
+@dataclass(frozen=True)
+class LayerComparison:
+    """The original's float tensors that the other model has too, in graph order."""
+
+    tensors: list[LayerError]
+    first_jump: int | None  # An index into them.
+    unpaired: int
+
+
+@dataclass(frozen=True)
 class CheckReport:
     """What running two models showed. It is true only if the check passed, and str() gives the command's text."""
 
@@ -26,12 +51,21 @@ class CheckReport:
     largest_errors: dict[str, float]
     culprits: list[tuple[str, str]]  # The rules and nodes of the rewrites after which the check fails.
     text: str = field(repr=False)
+    layers: LayerComparison | None = field(default=None, repr=False)  # If layers=True, and both models ran.
 
     def __bool__(self) -> bool:
         return self.verdict == "passed"
 
     def __str__(self) -> str:
         return self.text
+
+
+def _check_report(*fields: Any) -> CheckReport:
+    """The last field is the report as JSON."""
+    layers = json.loads(fields[-1]).get("layers")
+    if layers is not None:
+        layers = LayerComparison(**layers | {"tensors": [LayerError(**tensor) for tensor in layers["tensors"]]})
+    return replace(CheckReport(*fields[:-1]), layers=layers)
 
 
 @dataclass(frozen=True)
@@ -123,7 +157,7 @@ def _run(arguments: Arguments) -> tuple[onnx.ModelProto | None, Report]:
     before, after = (
         ModelSummary(side.pop("operators"), side.pop("size"), side) for side in (report["before"], report["after"])
     )
-    check = None if checked is None else CheckReport(*checked)
+    check = None if checked is None else _check_report(*checked)
     obstacles = [obstacle["text"] for obstacle in report["obstacles"]] if arguments["explain"] else None
     target = _target_report(report["target"]) if "target" in report else None
     return result, Report(
@@ -170,4 +204,4 @@ def predict_refusals(arguments: Arguments) -> TargetReport:
 @calls_core
 def check(arguments: Arguments) -> CheckReport:
     original, other = source_of(arguments["original"]), source_of(arguments["other"])
-    return CheckReport(*_core.check(original, other, arguments["data_folder"], arguments))
+    return _check_report(*_core.check(original, other, arguments["data_folder"], arguments))

@@ -62,6 +62,7 @@ impl Call<'_> {
         // SAFETY: `self` stays where it is until it frees the handle, and callbacks only read through the pointer.
         unsafe {
             ffi::onnxtrim_options_set_progress(self.handle, progress, user_data);
+            ffi::onnxtrim_options_set_check_progress(self.handle, check_progress, user_data);
             ffi::onnxtrim_options_set_should_cancel(self.handle, should_cancel, user_data);
             // Merely having a rewriter makes the library serialize the model.
             if self.options.rewriter.is_some() {
@@ -110,6 +111,13 @@ unsafe extern "C" fn progress(call: *mut c_void, stage: *const c_char) {
     let call = &*call.cast::<Call>();
     if let Some(progress) = &call.options.progress {
         call.shield(|| progress(&CStr::from_ptr(stage).to_string_lossy()));
+    }
+}
+
+unsafe extern "C" fn check_progress(call: *mut c_void, step: *const c_char, done: c_int, total: c_int) {
+    let call = &*call.cast::<Call>();
+    if let Some(progress) = &call.options.check_progress {
+        call.shield(|| progress(&CStr::from_ptr(step).to_string_lossy(), done.unsigned_abs(), total.unsigned_abs()));
     }
 }
 

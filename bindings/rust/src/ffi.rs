@@ -52,6 +52,7 @@ pub struct Executor {
 }
 
 pub type Progress = unsafe extern "C" fn(*mut c_void, *const c_char);
+pub type CheckProgress = unsafe extern "C" fn(*mut c_void, *const c_char, c_int, c_int);
 pub type ShouldCancel = unsafe extern "C" fn(*mut c_void) -> c_int;
 pub type Rewriter = unsafe extern "C" fn(*mut c_void, *const c_void, usize, *mut Reply);
 
@@ -81,6 +82,7 @@ extern "C" {
         error: Out<Buffer>,
     ) -> Status;
     pub fn onnxtrim_options_set_progress(options: *mut Options, progress: Progress, user_data: *mut c_void);
+    pub fn onnxtrim_options_set_check_progress(options: *mut Options, progress: CheckProgress, user_data: *mut c_void);
     pub fn onnxtrim_options_set_should_cancel(options: *mut Options, ask: ShouldCancel, user_data: *mut c_void);
     pub fn onnxtrim_options_set_rewriter(options: *mut Options, rewriter: Rewriter, user_data: *mut c_void);
     pub fn onnxtrim_options_set_executor(options: *mut Options, executor: *const Executor, user_data: *mut c_void);
@@ -118,6 +120,13 @@ extern "C" {
         options: *const Options,
         format: c_int,
         text: Out<Buffer>,
+        error: Out<Buffer>,
+    ) -> Status;
+    pub fn onnxtrim_check(
+        original: *const Model,
+        other: *const Model,
+        options: *const Options,
+        report: Out<Report>,
         error: Out<Buffer>,
     ) -> Status;
     pub fn onnxtrim_diff(

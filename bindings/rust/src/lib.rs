@@ -86,6 +86,23 @@ pub fn simplify_to_file<'a>(
     Ok(report)
 }
 
+/// Runs two models with the options' [`Executor`], 3 times unless they say otherwise, and compares them.
+/// The report has a verdict, a text and JSON.
+///
+/// ```
+/// let report = onnxtrim::check("tests/model.onnxtxt", "tests/model.onnxtxt", &Default::default())?;
+/// assert_eq!(report.verdict(), Some(onnxtrim::Verdict::Undecided)); // There is no executor.
+/// # Ok::<(), onnxtrim::Error>(())
+/// ```
+pub fn check<'a>(original: impl Into<Model<'a>>, other: impl Into<Model<'a>>, options: &Options<'_>) -> Result<Report> {
+    let mut report = Report(null_mut());
+    with_model(original.into(), options, |original, options| {
+        let run = |other: &_| checked(|error| unsafe { ffi::onnxtrim_check(original, other, options, &mut report.0, error) });
+        other.into().lend(run)
+    })?;
+    Ok(report)
+}
+
 /// The form of a text.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Format {

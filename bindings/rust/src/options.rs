@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::{CallbackError, Executor};
 
 type Progress<'a> = dyn Fn(&str) + Send + Sync + 'a;
+type CheckProgress<'a> = dyn Fn(&str, u32, u32) + Send + Sync + 'a;
 type ShouldCancel<'a> = dyn Fn() -> bool + Send + Sync + 'a;
 type Rewriter<'a> = dyn Fn(&[u8]) -> Result<Option<Vec<u8>>, CallbackError> + Send + Sync + 'a;
 
@@ -28,6 +29,7 @@ pub struct Options<'a> {
     pub(crate) check_runs: u16,
     pub(crate) rules: Vec<(Vec<u8>, Vec<u8>)>,
     pub(crate) progress: Option<Box<Progress<'a>>>,
+    pub(crate) check_progress: Option<Box<CheckProgress<'a>>>,
     pub(crate) should_cancel: Option<Box<ShouldCancel<'a>>>,
     pub(crate) rewriter: Option<Box<Rewriter<'a>>>,
     pub(crate) executor: Option<Box<dyn Executor + 'a>>,
@@ -156,6 +158,12 @@ impl<'a> Options<'a> {
     /// Is told "Reading", "Rewriting", "Checking" and "Writing" as each begins.
     pub fn on_progress(mut self, progress: impl Fn(&str) + Send + Sync + 'a) -> Self {
         self.progress = Some(Box::new(progress));
+        self
+    }
+
+    /// Is told each step of the check, how many of its runs or pieces are done, and their total, or 0 if not known.
+    pub fn on_check_progress(mut self, progress: impl Fn(&str, u32, u32) + Send + Sync + 'a) -> Self {
+        self.check_progress = Some(Box::new(progress));
         self
     }
 
