@@ -27,6 +27,9 @@ const TYPES = {
 // A worker takes its policy from the header of its script, not from the page.
 const SCRIPT_POLICY = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; connect-src 'self'";
 
+// Only an isolated page may run the check on several threads.
+const ISOLATION = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" };
+
 function fail(message, status = 1) {
   console.error(`onnxtrim-web: ${message}`);
   process.exit(status);
@@ -63,7 +66,7 @@ function serve(files, port) {
     if (!body) return response.writeHead(404).end("Not found\n");
     const type = TYPES[extname(file)];
     if (type === "text/javascript") response.setHeader("Content-Security-Policy", SCRIPT_POLICY);
-    response.writeHead(200, { "Content-Type": type, "Cache-Control": "no-cache" }).end(body);
+    response.writeHead(200, { "Content-Type": type, "Cache-Control": "no-cache", ...ISOLATION }).end(body);
   });
   server.on("error", (error) =>
     fail(error.code === "EADDRINUSE" ? `port ${port} is taken; choose another with --port` : error.message),

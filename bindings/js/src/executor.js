@@ -1,4 +1,4 @@
-// The callbacks of onnxtrim_executor.h, over a Runtime.
+// The callbacks of onnxtrim_executor.h, over the two runtimes of loadRuntimes().
 
 // TensorProto.DataType, DLPack's type code, and bits.
 // prettier-ignore
@@ -57,8 +57,7 @@ function fileAt(fs, path) {
 
 const folderOf = (path) => path.slice(0, path.lastIndexOf("/") + 1);
 
-function openModel({ module: { FS: fs }, heap }, runtime, model) {
-  const [pathText, bytes, size, dataFolder] = heap.words(model, 4);
+function openModel({ module: { FS: fs }, heap }, runtime, [pathText, bytes, size, dataFolder]) {
   // A model may have a file for each weight, and asking for them one by one would load it as many times.
   const filesIn = (folder) => (location) =>
     fs
@@ -73,9 +72,10 @@ function openModel({ module: { FS: fs }, heap }, runtime, model) {
   return runtime.open(fileAt(fs, path), filesIn(folderOf(path)));
 }
 
-// Returns the address of an onnxtrim_executor. Without a runtime, `onMissed` is told when the core asks for one.
-export function makeExecutor(core, runtime, onMissed) {
+// Returns the address of an onnxtrim_executor. Without runtimes, `onMissed` is told when the core asks for one.
+export function makeExecutor(core, runtimes, onMissed) {
   const { module, heap } = core;
+  const sessions = [undefined]; // The core knows each by its place, which is never 0.
   const replying = (reply, work) => {
     try {
       return work();
@@ -85,12 +85,20 @@ export function makeExecutor(core, runtime, onMissed) {
     }
   };
   const isAvailable = () => {
-    if (!runtime) onMissed();
-    return Boolean(runtime);
+    if (!runtimes) onMissed();
+    return Boolean(runtimes);
   };
-  const open = (_, model, reply) => replying(reply, () => openModel(core, runtime, model));
-  const run = (session, names, tensors, count, reply) =>
+  const open = (_, address, reply) =>
     replying(reply, () => {
+      const model = heap.words(address, 4);
+      const [path, , , dataFolder] = model;
+      const runtime = path !== 0 || dataFolder !== 0 ? runtimes.checking : runtimes.folding;
+      return sessions.push({ runtime, session: openModel(core, runtime, model) }) - 1;
+    });
+  const close = (place) => sessions[place].runtime.close(sessions[place].session);
+  const run = (place, names, tensors, count, reply) =>
+    replying(reply, () => {
+      const { runtime, session } = sessions[place];
       const inputs = heap.words(names, count).map((name, index) => ({
         name: heap.textBytes(name),
         ...readTensor(heap, tensors + 4 * TENSOR_WORDS * index),
@@ -103,6 +111,6 @@ export function makeExecutor(core, runtime, onMissed) {
     module.addFunction(isAvailable, "ii"),
     module.addFunction(open, "iiii"),
     module.addFunction(run, "viiiii"),
-    module.addFunction((session) => runtime.close(session), "vi"),
+    module.addFunction(close, "vi"),
   ]);
 }

@@ -5,13 +5,34 @@ import { Heap } from "./heap.js";
 const FATAL_ONLY = 4;
 const ON_CPU = 1;
 
-// Resolves to nothing if the package is not there. A `url` that was given must work.
-export async function loadRuntime(url) {
+// The check's inputs are too small to keep more threads busy.
+const MOST_THREADS = 16;
+
+// By URL and number. Their threads cannot be ended, so each is made once.
+const threadedRuntimes = new Map();
+
+async function start(url, threads) {
   const loader = url
     ? await import(/* webpackIgnore: true */ /* @vite-ignore */ String(url))
     : await import("onnxruntime-web/ort-wasm-simd-threaded.mjs").catch(() => undefined);
+  return loader && new Runtime(await loader.default({ numThreads: threads }), threads);
+}
+
+// A browser shares memory only within an isolated page, and starts workers only from that page's origin.
+export function threadsInBrowser(url) {
+  const isOwn = url && globalThis.crossOriginIsolated && new URL(url, import.meta.url).origin === location.origin;
+  return isOwn ? navigator.hardwareConcurrency : 1;
+}
+
+// Resolves to nothing if the package is not there. A `url` that was given must work.
+export async function loadRuntimes(url, checkThreads) {
   // How a sum is split among threads would show in the folded bytes.
-  return loader && new Runtime(await loader.default({ numThreads: 1 }));
+  const folding = await start(url, 1);
+  const threads = Math.min(checkThreads, MOST_THREADS);
+  if (!folding || !(threads > 1)) return folding && { folding, checking: folding };
+  const key = `${url} ${threads}`;
+  if (!threadedRuntimes.has(key)) threadedRuntimes.set(key, start(url, threads));
+  return { folding, checking: await threadedRuntimes.get(key) };
 }
 
 // A tensor is {type, dims, bytes}, with a TensorProto.DataType. Names are bytes that end with a zero.
@@ -19,10 +40,10 @@ class Runtime {
   #ort;
   #heap;
 
-  constructor(ort) {
+  constructor(ort, threads) {
     this.#ort = ort;
     this.#heap = new Heap(ort);
-    this.#require(ort._OrtInit(1, FATAL_ONLY) === 0);
+    this.#require(ort._OrtInit(threads, FATAL_ONLY) === 0);
   }
 
   // A file is {size, read(position, into)}. `filesNear(location)` gives pairs of a location and a file.
