@@ -36,7 +36,7 @@ def _inputs_of_check(original: Path, result: Path) -> list[Feeds]:
 
     places: list[int] = []
     with mock.patch.object(_runtime.Session, "run", remember):
-        report = onnxtrim.check(original, result, RUNS, on_progress=on_progress)
+        report = onnxtrim.check(original, result, RUNS, on_check_progress=on_progress)
     if not report:
         raise RuntimeError(f"{original}: {report.reason}")
     return [accepted[place] for place in places]

@@ -8,6 +8,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "cli/progress.h"
 #include "host.h"
 #include "job/option.h"
 
@@ -138,6 +143,19 @@ Words names_of(OptionUses uses) {
   return names;
 }
 
+// Without a callback, a terminal gets the command's line, from the check's start on.
+std::function<void(const CheckProgress&)> check_progress(nb::handle callback) {
+  if (callback.is_none()) {
+    return [line = std::make_shared<std::optional<Progress>>()](const CheckProgress& progress) {
+      (*line ? **line : line->emplace(true)).set_check_step(progress);
+    };
+  }
+  return [callback](const CheckProgress& progress) {
+    const nb::gil_scoped_acquire gil;
+    callback(progress.step, progress.done, progress.total);
+  };
+}
+
 }  // namespace
 
 Job job_from(const nb::dict& arguments) {
@@ -147,6 +165,7 @@ Job job_from(const nb::dict& arguments) {
     if (arguments.contains(keyword)) add_argument(settings, *option, nb::object(arguments[keyword]));
   }
   Job job = make_job(settings, Front::Python);
+  if (arguments.contains("on_check_progress")) job.check.on_progress = check_progress(nb::object(arguments["on_check_progress"]));
   for (const auto& [text, is_about_old_name] : job.warnings) {
     const nb::handle category = is_about_old_name ? PyExc_FutureWarning : PyExc_UserWarning;
     nb::module_::import_("onnxtrim._errors").attr("warn")(text, category);

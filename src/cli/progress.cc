@@ -34,6 +34,11 @@ void Progress::set_stage(std::string_view stage) {
   stage_ = stage;
 }
 
+void Progress::set_check_step(const CheckProgress& progress) {
+  const auto& [step, done, total] = progress;
+  set_stage(total > 1 ? fmt::format("{} ({} of {})", step, done + 1, total) : step);
+}
+
 void Progress::show_until_done() {
   const auto start = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <thread>
 
+#include "onnxtrim/check.h"
+
 namespace onnxtrim {
 
 // From its first second until it is destroyed, keeps a line on standard error that says what the run is doing.
@@ -18,6 +20,7 @@ class Progress {
   ~Progress();
 
   void set_stage(std::string_view stage);
+  void set_check_step(const CheckProgress& progress);
 
  private:
   void show_until_done();
