@@ -1,8 +1,8 @@
 # The C interface as WebAssembly. One module gets two loaders, whose files are in memory or on Node.js's disk.
 set(functions
-  buffer_data buffer_size diff info list_rules options_new options_set options_set_check_runs options_set_executor
-  options_set_progress options_set_rewriter options_set_should_cancel options_use_javascript_names reply_failure
-  reply_model reply_output report_format simplify_to_file version)
+  buffer_data buffer_size check diff info list_rules options_new options_set options_set_check_progress
+  options_set_check_runs options_set_executor options_set_progress options_set_rewriter options_set_should_cancel
+  options_use_javascript_names reply_failure reply_model reply_output report_format simplify_to_file version)
 list(TRANSFORM functions PREPEND _onnxtrim_)
 list(JOIN functions , functions)
 
