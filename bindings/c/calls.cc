@@ -173,7 +173,8 @@ onnxtrim_status onnxtrim_check(const onnxtrim_model* original, const onnxtrim_mo
   return guarded(error, [&] {
     constexpr int kUsualRuns = 3;
     *required(report, "report") = nullptr;
-    *report = new onnxtrim_report(Caller(options, kUsualRuns).check(input_of(original, "original"), input_of(other, "other")));
+    *report = new onnxtrim_report(
+        Caller(options, kUsualRuns).check(input_of(original, "original"), input_of(other, "other")));
   });
 }
 

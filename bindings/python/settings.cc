@@ -12,9 +12,9 @@
 #include <memory>
 #include <optional>
 
-#include "cli/progress.h"
 #include "host.h"
 #include "job/option.h"
+#include "job/progress.h"
 
 namespace onnxtrim {
 namespace {
@@ -165,7 +165,8 @@ Job job_from(const nb::dict& arguments) {
     if (arguments.contains(keyword)) add_argument(settings, *option, nb::object(arguments[keyword]));
   }
   Job job = make_job(settings, Front::Python);
-  if (arguments.contains("on_check_progress")) job.check.on_progress = check_progress(nb::object(arguments["on_check_progress"]));
+  if (arguments.contains("on_check_progress"))
+    job.check.on_progress = check_progress(nb::object(arguments["on_check_progress"]));
   for (const auto& [text, is_about_old_name] : job.warnings) {
     const nb::handle category = is_about_old_name ? PyExc_FutureWarning : PyExc_UserWarning;
     nb::module_::import_("onnxtrim._errors").attr("warn")(text, category);

@@ -169,7 +169,9 @@ CheckReport check_result(const ModelInput& input, const Model& result, const Opt
     std::optional<ScratchFolder> scratch;
     const std::filesystem::path file = written.empty() ? scratch.emplace().path() / "model.onnx" : written;
     if (scratch) write_model(result, file, {}, {.should_cancel = options.should_cancel});
-    add_layers(report, original, [&] { return load_file(file, options.should_cancel); }, check, options.executor, options.should_cancel);
+    add_layers(
+        report, original, [&] { return load_file(file, options.should_cancel); }, check, options.executor,
+        options.should_cancel);
   }
   if (edits.changes_extents) {
     report.notes.emplace_back(

@@ -47,7 +47,8 @@ class FeedMaker {
     std::vector<HostTensor> tensors;
     const auto given = std::ranges::find(options_.input_data, input->name, &InputData::name);
     if (given != options_.input_data.end()) {
-      for (const HostTensor& tensor : given->tensors) tensors.push_back(as_type(tensor, declared.element));  // NumPy's defaults are float64 and int64.
+      for (const HostTensor& tensor : given->tensors)
+        tensors.push_back(as_type(tensor, declared.element));  // NumPy's defaults are float64 and int64.
       return tensors;
     }
     if (has_default(input)) {

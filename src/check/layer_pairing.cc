@@ -22,7 +22,8 @@ constexpr double kLeastError = 1e-7, kNameWeight = 4, kNoMisfit = 10;
 int64_t products_in(Node node) {
   if (!node) return 0;
   const auto is_named = [&](std::string_view part) { return node.op_type().find(part) != std::string_view::npos; };
-  constexpr auto kProducts = std::to_array<std::string_view>({"Conv", "MatMul", "Gemm", "Einsum", "LSTM", "GRU", "RNN"});
+  constexpr auto kProducts =
+      std::to_array<std::string_view>({"Conv", "MatMul", "Gemm", "Einsum", "LSTM", "GRU", "RNN"});
   if (is_named("Attention")) return 2;
   return std::ranges::any_of(kProducts, is_named) ? 1 : 0;
 }

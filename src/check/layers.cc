@@ -89,7 +89,8 @@ Feeds feeds_for(const Feeds& feeds, const std::unordered_map<std::string, Value>
 
 // Shows the float tensors of `model`. A copy of it runs, which `load` gives.
 void show_tensors(const Model& model, const LoadModel& load, const std::vector<Feeds>& feeds, const RunContext& runtime,
-                  std::string step, const std::function<void(Value, size_t run, size_t turn, const HostTensor&)>& show) {
+                  std::string step,
+                  const std::function<void(Value, size_t run, size_t turn, const HostTensor&)>& show) {
   std::unordered_map<std::string_view, Value> by_name;
   for (const Value value : values_in_order(model.graph)) {
     if (value.producer() || !value->graph->owner) by_name.emplace(value->name, value);
@@ -191,7 +192,8 @@ class LayerMeasurement {
 
 LayerComparison compare_layers(const LoadModel& original, const LoadModel& other, const std::vector<Feeds>& feeds,
                                const RunContext& runtime) {
-  const Model first = load_inlined(original, runtime.should_cancel), second = load_inlined(other, runtime.should_cancel);
+  const Model first = load_inlined(original, runtime.should_cancel),
+              second = load_inlined(other, runtime.should_cancel);
   LayerMeasurement measurement(first, second);
   show_tensors(first, original, feeds, runtime, "Running the original's layers",
                std::bind_front(&LayerMeasurement::record, &measurement));

@@ -30,9 +30,7 @@ bool ranks_anything(const Model& model) {
 }
 
 // As the detections in an image of noise may be.
-bool is_blank(const OutputTensors& output) {
-  return std::ranges::all_of(output, has_no_number);
-}
+bool is_blank(const OutputTensors& output) { return std::ranges::all_of(output, has_no_number); }
 
 // The trials in which something differs, or all if nothing does.
 std::vector<size_t> trials_in_question(const Findings& findings) {

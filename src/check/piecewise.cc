@@ -27,7 +27,8 @@ InputSizes largest_sizes(Graph main, const std::vector<Feeds>& feeds) {
   std::unordered_map<std::string_view, Ints> by_name;
   for (const auto& [name, tensor] : *std::ranges::max_element(feeds, {}, bytes_of)) by_name[name] = tensor.dims;
   InputSizes sizes;
-  for (const Value input : main->inputs) sizes.push_back(input->type.kind == TypeKind::Tensor ? by_name[input->name] : Ints());
+  for (const Value input : main->inputs)
+    sizes.push_back(input->type.kind == TypeKind::Tensor ? by_name[input->name] : Ints());
   return sizes;
 }
 

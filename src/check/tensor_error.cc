@@ -43,7 +43,8 @@ void TensorError::add(const HostTensor& original, const HostTensor& other) {
     lost_ += std::max<int64_t>(count, 1);
     return;
   }
-  for (int64_t first = 0; first < count; first += kFloatsAtOnce) add(floats_in(original, first), floats_in(other, first));
+  for (int64_t first = 0; first < count; first += kFloatsAtOnce)
+    add(floats_in(original, first), floats_in(other, first));
 }
 
 void TensorError::add(const TensorError& more) {

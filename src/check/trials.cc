@@ -36,9 +36,7 @@ void require_fitting_shape(Value input, const Ints& sizes) {
 }
 
 bool has_lost_numbers(const Outputs& outputs) {
-  return std::ranges::any_of(outputs, [](const auto& output) {
-    return std::ranges::any_of(output.second, has_nan);
-  });
+  return std::ranges::any_of(outputs, [](const auto& output) { return std::ranges::any_of(output.second, has_nan); });
 }
 
 class TrialSearch {

@@ -9,9 +9,9 @@
 
 #include "base/printable.h"
 #include "cli/arguments.h"
-#include "cli/progress.h"
 #include "cli/several_models.h"
 #include "job/environment.h"
+#include "job/progress.h"
 #include "job/running.h"
 #include "onnxtrim/error.h"
 

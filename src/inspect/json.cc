@@ -153,14 +153,15 @@ Json json_of(const LayerError& layer) {
 Json json_of(const CheckReport& check) {
   const char* if_not_passed = check.verdict == Verdict::Failed ? "failed" : "undecided";
   Json json = {{"verdict", check.verdict == Verdict::Passed ? "passed" : if_not_passed},
-          {"reason", check.reason},
-          {"runs", check.runs},
-          {"outputs", list_of(check.outputs)},
-          {"culprits", list_of(check.culprits)},
-          {"notes", check.notes}};
+               {"reason", check.reason},
+               {"runs", check.runs},
+               {"outputs", list_of(check.outputs)},
+               {"culprits", list_of(check.culprits)},
+               {"notes", check.notes}};
   if (check.layers) {
     const auto& [layers, first_jump, unpaired] = *check.layers;
-    json["layers"] = {{"first_jump", first_jump ? Json(*first_jump) : Json()}, {"unpaired", unpaired}, {"tensors", list_of(layers)}};
+    json["layers"] = {
+        {"first_jump", first_jump ? Json(*first_jump) : Json()}, {"unpaired", unpaired}, {"tensors", list_of(layers)}};
   }
   return json;
 }

@@ -169,7 +169,9 @@ def test_quantized_copies(kind, rename):
         weight[0, 0] = 50
         return weight
 
-    delicate = with_weight(with_weight(NETWORK, "wv", set_outlier), "wa", lambda weight: weight * np.float32(np.arange(32) > 0))
+    delicate = with_weight(
+        with_weight(NETWORK, "wv", set_outlier), "wa", lambda weight: weight * np.float32(np.arange(32) > 0)
+    )
     assert first_jump(layers_of(delicate, rename(quantized(delicate, kind)), input_data=data)) == "v"
 
 
@@ -244,7 +246,9 @@ def test_the_runtime_never_gets_more_than_a_piece(monkeypatch):
     from onnxtrim import _runtime
 
     names = [f"w{index}" for index in range(8)]
-    steps = " ".join(f"d{i} = Neg(w{i})" for i in range(8)) + " ".join(f" x{i + 1} = MatMul(x{i}, d{i})" for i in range(8))
+    steps = " ".join(f"d{i} = Neg(w{i})" for i in range(8)) + " ".join(
+        f" x{i + 1} = MatMul(x{i}, d{i})" for i in range(8)
+    )
     chain = model(f"(float[n, 128] x0) => (float[n, 128] x8) {{ {steps} }}", **matrices(*names, size=128))
     sizes, session = [], _runtime.Session
 

@@ -4,7 +4,7 @@ import { cpSync, readFileSync, readdirSync, statSync, symlinkSync, chmodSync } f
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { OnnxtrimError, diff, info, listRules, simplify, simplifyFile, versions } from "onnxtrim";
+import { OnnxtrimError, check, diff, info, listRules, simplify, simplifyFile, versions } from "onnxtrim";
 import { assertSameBytes, inRepository, modelBytes, modelPath, native, nativeResult, newFolder } from "./support.js";
 
 const small = modelBytes("small.onnx");
@@ -225,4 +225,14 @@ test("bad input gets an error that names the cause", async () => {
 test("calls do not disturb each other", async () => {
   const results = await Promise.all([1, 2, 3].map((batch) => simplify(small, { setDim: { batch } })));
   for (const [index, { model }] of results.entries()) assert.equal((await info(model)).inputs[0].dims[0], index + 1);
+});
+
+test("two models are compared layer by layer, with progress", async () => {
+  const steps = [];
+  const { model } = await simplify(small);
+  const { report, text } = await check(small, model, { layers: true, onCheckProgress: (step) => steps.push(step) });
+  assert.deepEqual([report.verdict, report.runs.length, report.layers.first_jump], ["passed", 3, null]);
+  assert.ok(report.layers.tensors.length > 0);
+  assert.match(text, /The error jumps nowhere/);
+  assert.deepEqual(steps[1], { step: "Running the original", done: 0, total: 3 });
 });

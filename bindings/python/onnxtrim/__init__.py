@@ -8,7 +8,17 @@ from onnxtrim import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from onnxtrim._api import CheckReport, LayerComparison, LayerError, ModelSummary, Refusal, Report, Rule, TargetReport, list_rules
+    from onnxtrim._api import (
+        CheckReport,
+        LayerComparison,
+        LayerError,
+        ModelSummary,
+        Refusal,
+        Report,
+        Rule,
+        TargetReport,
+        list_rules,
+    )
     from onnxtrim._errors import CheckError, Error, FileError, InternalError, InvalidModelError, InvalidOptionError
     from onnxtrim._functions import check, info, predict_refusals, simplify, simplify_file, simplify_with_report
     from onnxtrim._schemas import import_onnx_schemas

@@ -2,7 +2,7 @@
 
 # Written by scripts/document-options. Change src/job/option_table.cc instead.
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 import onnx
@@ -91,6 +91,7 @@ def simplify(
     gradient_precision: str = "fp32",
     custom_rewriter: Rewriter | None = None,
     data_folder: Path | None = None,
+    on_check_progress: Callable[[str, int, int], object] | None = None,
     output_path: Path | None = None,
 ) -> tuple[onnx.ModelProto, bool]:
     """Simplifies a model, and leaves the argument as it is. The positional parameters are onnxsim's.
@@ -180,6 +181,8 @@ def simplify(
         custom_rewriter: Gets the model each time our rewrites have settled. It returns a new model, None after editing
             it in place, or False for no change.
         data_folder: Where the external data of a ModelProto or bytes lies.
+        on_check_progress: Is told each step of the check, how many of its runs or pieces are done, and their total.
+            Without it, a terminal shows that.
         output_path: Also writes the result there. simplify_file() saves reading it back.
     """
     return _api.simplify(locals())
@@ -263,6 +266,7 @@ def simplify_with_report(
     gradient_precision: str = "fp32",
     custom_rewriter: Rewriter | None = None,
     data_folder: Path | None = None,
+    on_check_progress: Callable[[str, int, int], object] | None = None,
     output_path: Path | None = None,
 ) -> tuple[onnx.ModelProto, Report]:
     """Does what simplify() does, and returns a Report for the flag. A check that does not pass raises nothing."""
@@ -348,6 +352,7 @@ def simplify_file(
     gradient_precision: str = "fp32",
     custom_rewriter: Rewriter | None = None,
     data_folder: Path | None = None,
+    on_check_progress: Callable[[str, int, int], object] | None = None,
 ) -> Report:
     """Writes the result as the command does, and loads no weight that stays as it is. The options are simplify()'s."""
     return _api.simplify_file(locals())
@@ -425,6 +430,7 @@ def check(
     custom_lib: Path | None = None,
     providers: Providers | None = None,
     data_folder: Path | None = None,
+    on_check_progress: Callable[[str, int, int], object] | None = None,
 ) -> CheckReport:
     """Runs two models in ONNX Runtime on the same inputs, and compares their outputs by name.
 
@@ -445,5 +451,7 @@ def check(
         custom_lib: Load these operators into ONNX Runtime.
         providers: Fold and check with these ONNX Runtime providers. Names, or (name, options) pairs.
         data_folder: Where the external data of a ModelProto or bytes lies.
+        on_check_progress: Is told each step of the check, how many of its runs or pieces are done, and their total.
+            Without it, a terminal shows that.
     """
     return _api.check(locals())

@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "job/progress.h"
 
 #include <fmt/core.h>
 
