@@ -12,3 +12,10 @@ endif()
 add_library(onnxtrim_mingw INTERFACE)
 file(GLOB licence /usr/share/doc/mingw-w64-common/copyright)
 add_notice(onnxtrim_mingw "MinGW-w64 (https://www.mingw-w64.org)" "ZPL-2.1 AND MIT AND BSD-3-Clause" ${licence})
+
+# Windows' older C runtime lacks this function. ONNX's parser needs it only for numbers too small for a float.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(_strtof_l stdlib.h has_strtof_l)
+if(NOT has_strtof_l)
+  set(onnx_options "-D_strtof_l(text,end,locale)=float(_strtod_l(text,end,locale))")
+endif()

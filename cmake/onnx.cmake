@@ -88,7 +88,7 @@ else()
     ONNX_NAMESPACE=onnxtrim_onnx ONNX_ML=1 ONNX_USE_LITE_PROTO=1
     __ONNX_NO_DOC_STRINGS __ONNX_DISABLE_STATIC_REGISTRATION)
   target_link_libraries(onnxtrim_onnx PUBLIC ${ONNXTRIM_ONNX_ARCHIVE} protobuf::libprotobuf-lite)
-  target_compile_options(onnxtrim_onnx PRIVATE -w)
+  target_compile_options(onnxtrim_onnx PRIVATE -w ${onnx_options})
   file(GLOB licence ${wheel_root}/onnx-${ONNXTRIM_ONNX_VERSION}.dist-info/licenses/*)
   add_pinned_notice(onnxtrim_onnx onnx ${licence})
   set(onnx_definitions ${onnx_root}/onnx/defs)

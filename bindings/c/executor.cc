@@ -113,10 +113,11 @@ class CallbackExecutor final : public Runtime {
   std::unique_ptr<Session> load(const Source& model, const std::filesystem::path& data_folder,
                                 int /*threads*/) override {
     const auto* bytes = std::get_if<std::string>(&model);
-    const char* folder = data_folder.empty() ? nullptr : data_folder.c_str();
+    const std::string path = (bytes != nullptr ? data_folder : std::get<1>(model)).string();
+    const char* folder = path.empty() ? nullptr : path.c_str();
     const onnxtrim_model lent =
         bytes != nullptr ? onnxtrim_model{.bytes = bytes->data(), .size = bytes->size(), .data_folder = folder}
-                         : onnxtrim_model{.path = std::get<1>(model).c_str()};
+                         : onnxtrim_model{.path = path.c_str()};
     return std::make_unique<CallbackSession>(callbacks_, user_data_, lent);
   }
 

@@ -18,7 +18,7 @@ constexpr int64_t kLongestListOfScalars = 8;
 // Activations are written with numbers up to this one, so it takes a closer tie to blame them on a size.
 constexpr double kLargestOrdinaryNumber = 6;
 constexpr int kFarthestSum = 4;
-constexpr OpSet kSums = {Op::ReduceSum, Op::ReduceSumSquare, Op::ReduceL1, Op::ReduceL2, Op::CumSum};
+constexpr OpSet kSumsOverAxes = {Op::ReduceSum, Op::ReduceSumSquare, Op::ReduceL1, Op::ReduceL2, Op::CumSum};
 
 // A constant, with the precision of its type. A number and its reciprocal count as the same.
 struct Scalar {
@@ -132,7 +132,7 @@ class StaleConstants {
     Node node = value.producer();
     for (int step = 0; step < kFarthestSum && has_trait(node.op(), kPointwise | kReshapes); ++step)
       node = node.input(0).producer();
-    if (kSums.contains(node.op())) {
+    if (kSumsOverAxes.contains(node.op())) {
       const auto axes = node.is(Op::CumSum) ? first_axes(node.input(0).rank()) : reduced_axes(node);
       return !axes ||
              std::ranges::any_of(*axes, [&](int64_t axis) { return history_.is_resized(node.input(0), axis); });

@@ -12,7 +12,7 @@ namespace onnxtrim {
 namespace {
 
 constexpr std::string_view kRuntimeDomain = "com.microsoft", kMultiHeadAttention = "MultiHeadAttention";
-constexpr size_t kBiasSlot = 5, kMostKeyReaders = 8;
+constexpr size_t kAttentionBiasSlot = 5, kMostKeyReaders = 8;
 
 // The operator has a head of keys for each head of queries. So the heads that share one become a single head, with the
 // queries of one after those of the other. GroupQueryAttention is no choice: it is always causal, gives other results
@@ -82,11 +82,12 @@ Outcome absorb_multi_head_cache(Rewriter& rw, Node concat) {
   if (!attention) return kNoMatch;
   const auto cache = cache_behind(attention.input(1), attention.input(2), attention);
   if (!cache) return kNoMatch;
-  const bool has_other_inputs = attention.input(3) || attention.input(4) || attention.inputs().size() > kBiasSlot + 1;
+  const bool has_other_inputs =
+      attention.input(3) || attention.input(4) || attention.inputs().size() > kAttentionBiasSlot + 1;
   if (has_other_inputs || attention.outputs().size() > 1 || attention.int_attribute("unidirectional", 0) != 0)
     return rw.decline("a cache would change what its other operands mean");
   if (!rw.is_nonempty(cache->new_key.dim(2))) return rw.decline("there may be no new keys");
-  const Value mask = attention.input(kBiasSlot);
+  const Value mask = attention.input(kAttentionBiasSlot);
   if (mask == cache->present_key || mask == cache->present_value)
     return rw.decline("the mask needs the joined keys or values");
   rw.insert_before(attention);
