@@ -248,7 +248,7 @@ class FeedMaker {
   }
   // The standard's distributions differ between libraries, and a check should repeat anywhere.
   int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % static_cast<uint64_t>(limit)); }
-  double fraction() { return std::ldexp(static_cast<double>(below(int64_t{1} << 24)), -24); }
+  double fraction() { return static_cast<double>(below(int64_t{1} << 24)) * 0x1p-24; }
   // Much like the size of a normal deviate, from a sum of three fractions.
   double magnitude() {
     constexpr uint64_t kMask = (1U << 21U) - 1;

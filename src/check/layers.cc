@@ -106,6 +106,17 @@ void show_tensors(const Model& model, const LoadModel& load, const std::vector<F
   run_in_pieces(copy, feeds, runtime, {is_watched, show_floats, std::move(step)});
 }
 
+// A factor that was rightly moved seems to last if its path meets that of a real fault, so other jumps go first.
+std::optional<size_t> first_jump_in(const std::vector<LayerError>& layers) {
+  constexpr double kParallel = 0.9999, kLargeFactor = 0.1;
+  auto first = std::ranges::find_if(layers, [](const LayerError& layer) {
+    const bool is_scaled = layer.cosine > kParallel && layer.relative_error > kLargeFactor && layer.lost_elements == 0;
+    return layer.jumps && !is_scaled;
+  });
+  if (first == layers.end()) first = std::ranges::find(layers, true, &LayerError::jumps);
+  return first != layers.end() ? std::optional<size_t>(first - layers.begin()) : std::nullopt;
+}
+
 class LayerMeasurement {
  public:
   LayerMeasurement(const Model& original, const Model& other)
@@ -152,12 +163,12 @@ class LayerMeasurement {
       const Node node = value.producer();
       if (!node && error.relative() == 0 && error.lost() == 0) continue;
       const bool jumps = courses.at(value->id).jumps;
-      if (jumps && !comparison.first_jump) comparison.first_jump = comparison.layers.size();
       comparison.layers.push_back({printable(value->name), printable(other->name),
                                    node ? printable(node.op_type()) : "Input", node ? printable(node->name) : "",
                                    error.cosine(), error.relative(), error.largest(), error.lost(),
                                    counterpart.is_namesake, jumps});
     }
+    comparison.first_jump = first_jump_in(comparison.layers);
     return comparison;
   }
 

@@ -132,6 +132,8 @@ def test_a_factor_that_was_moved_past_a_tensor_is_no_jump():
     layers = layers_of(NETWORK, with_weight(moved, "wy", lambda weight: weight / 2))
     assert errors_of(layers)["q"] == pytest.approx(1)
     assert layers.first_jump is None
+    assert first_jump(layers_of(NETWORK, moved)) == "q"
+    assert first_jump(layers_of(NETWORK, with_weight(moved, "wk", np.negative))) == "k"
 
 
 class Calibration(quantization.CalibrationDataReader):
