@@ -97,7 +97,8 @@ pub fn simplify_to_file<'a>(
 pub fn check<'a>(original: impl Into<Model<'a>>, other: impl Into<Model<'a>>, options: &Options<'_>) -> Result<Report> {
     let mut report = Report(null_mut());
     with_model(original.into(), options, |original, options| {
-        let run = |other: &_| checked(|error| unsafe { ffi::onnxtrim_check(original, other, options, &mut report.0, error) });
+        let run =
+            |other: &_| checked(|error| unsafe { ffi::onnxtrim_check(original, other, options, &mut report.0, error) });
         other.into().lend(run)
     })?;
     Ok(report)
