@@ -7,7 +7,7 @@ from pathlib import Path
 
 import onnx
 
-from bench import check_cost, faults, growth, interfaces, memory, peers, runtime
+from bench import check_cost, faults, float16, growth, interfaces, memory, peers, runtime
 from bench.networks import NETWORKS
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "growth": "graphs of up to a million nodes, also with the reporting flags",
     "check": "three runs of the check, beside bare ONNX Runtime loading and running both models",
     "faults": "how many planted faults the check catches",
+    "float16": "--dtype float16 beside other converters: validity, size, overflow, error and time",
     "accuracy": "int8 and float16 made from trained models, before and after; it installs PyTorch",
     "memory": "models of 4 GiB, and one larger than this machine's memory, which takes that much disk",
 }
@@ -65,6 +66,8 @@ def main() -> None:
                 check_cost.run(_models(args.models, folder), scratch, args.repeat)
             case "faults":
                 faults.run(_models(args.models, folder), args.faults, args.seed)
+            case "float16":
+                float16.run(_models(args.models, folder), scratch, args.repeat)
             case "growth":
                 growth.run(scratch, args.repeat)
             case "accuracy":
