@@ -4,16 +4,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <iterator>
-#include <optional>
 #include <utility>
 
+#include "api/drift_search.h"
 #include "base/fail.h"
 #include "base/missing_runtime.h"
 #include "base/stage.h"
 #include "check/inner_tensors.h"
-#include "check/numeric_check.h"
 #include "edit/interface/listed_initializers.h"
 #include "edit/precision/hazards.h"
 #include "inspect/precision_notes.h"
@@ -21,7 +19,6 @@
 #include "ir/describe.h"
 #include "ir/writable.h"
 #include "onnx/schemas.h"
-#include "onnx/writer.h"
 #include "tensor/arithmetic.h"
 #include "tensor/host_conversion.h"
 
@@ -65,17 +62,12 @@ class PrecisionChange {
     const TypeGroups groups(model_, ElementType::Float, ElementType::Float16);
     if (groups.all.empty()) return;
     const Peaks peaks = measure();
-    std::optional<ScratchFolder> scratch;
-    std::filesystem::path before;
-    if (!peaks.empty() && !is_checked_later_) {
-      before = scratch.emplace().path() / "model.onnx";
-      write_model(model_, before, {}, {.should_cancel = options_.should_cancel});
-    }
-    const HalfPlan plan = plan_float16(groups, peaks, options_);
+    const DriftFindings findings = peaks.empty() ? DriftFindings() : search_drift(model_, peaks, options_, inputs_);
+    const HalfPlan plan = plan_float16(groups, peaks, findings.kept, options_);
     std::ranges::move(notes_on_float16(groups, plan, options_), std::back_inserter(notes_));
     retype(model_, groups, plan.retyping);
     finish();
-    if (scratch) note_drift(before);
+    if (!peaks.empty() && !is_checked_later_) note_drift(findings);
   }
 
   // An operator that the model lacks is no mistake, since one list may serve many models.
@@ -133,15 +125,11 @@ class PrecisionChange {
                                  listed(std::move(owners))));
   }
 
-  void note_drift(const std::filesystem::path& before) {
-    const Stage stage(options_.profiler, "Compare");
-    Original original{.load = [&] { return load_file(before, options_.should_cancel); }, .file = before};
-    original.is_converted = true;
-    NumericCheck check(std::move(original), inputs_, options_.executor, options_.should_cancel);
-    const CheckReport report = check.check(model_);
-    notes_.push_back(report.outputs.empty() ? fmt::format("The outputs could not be compared: {}.", report.reason)
-                                            : check.drift().describe());
-    if (report.verdict == Verdict::Failed) notes_.push_back(advice_on_drift(options_));
+  void note_drift(const DriftFindings& findings) {
+    notes_.push_back(findings.failure.empty()
+                         ? findings.drift.describe()
+                         : fmt::format("The outputs could not be compared: {}.", findings.failure));
+    if (findings.drift.share_of_peak > kConvertedShareOfPeak) notes_.push_back(advice_on_drift(options_));
   }
 
   Model& model_;

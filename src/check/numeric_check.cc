@@ -277,6 +277,18 @@ void NumericCheck::conclude(const Examination& examination, CheckReport& report)
   report = ended(std::move(report), first.is_certain ? Verdict::Failed : Verdict::Undecided, reason);
 }
 
+std::optional<Drift> NumericCheck::drift_of(const Model& model) {
+  std::vector<size_t> trials(sizes_.size());
+  std::iota(trials.begin(), trials.end(), 0);
+  drift_ = {};
+  try {
+    examine(model, {}, trials);
+    return drift_;
+  } catch (const RuntimeRefusal&) {
+    return std::nullopt;
+  }
+}
+
 bool NumericCheck::passes_failed_trial(const Model& model) {
   if (!judge_) return interface_fault(model).empty();
   try {

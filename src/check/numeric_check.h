@@ -33,6 +33,8 @@ class NumericCheck {
   bool passes_failed_trial(const Model& model);
   // After the check of a converted model.
   const Drift& drift() const { return drift_; }
+  // The same for a further model, unless it does not run.
+  std::optional<Drift> drift_of(const Model& model);
 
  private:
   struct Examination {

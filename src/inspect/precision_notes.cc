@@ -18,6 +18,7 @@ constexpr size_t kMostNamedInFloat32 = 3;
 std::string cause_of(Hazard hazard, const Options& options) {
   switch (hazard) {
     case Hazard::None: return "to save Casts";
+    case Hazard::Drift: return "as their rounding moved the outputs too far";
     case Hazard::Widened: return "as the model had cast them to it";
     case Hazard::Statistic: return "for sums, powers and epsilons";
     case Hazard::Tiny: return "for numbers too small for float16";

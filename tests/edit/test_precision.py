@@ -167,7 +167,8 @@ def test_masks_that_are_added_together(measures, lowest):
       h = MatMul (x, w)  scores = Add (h, both)  y = Softmax (scores) }}"""
     hidden = np.tri(4, 8, dtype=bool)
     result = halved(model_of(text), {"x": X["x"] * 20, "a": hidden, "b": hidden[::-1].copy()}, measure_ranges=measures)
-    assert casts(result) == 0
+    # Under -1e4, a row that is masked throughout keeps its scores, which takes float32.
+    assert casts(result) == 0 or (measures and lowest == "-1e4")
 
 
 PADDING = f"""g (float[N, 8] x, int64[N, 8] mask) => (float[N, 8] y) <float low = {{{LOWEST}}}, float one = {{1}}> {{
@@ -342,3 +343,11 @@ def test_the_check_sees_overflow_that_the_runtime_hides(folder):
     status, said = command(growing(300), "--dtype", "float16", "--no-measure-ranges", "--check-n", "1")
     assert status != 0
     assert "output 'y' overflowed" in said
+
+
+def test_a_stretch_whose_rounding_moves_the_outputs_stays():
+    text = """g (float[N, 8] x) => (float[N, 8] y) <float offset = {2000}> {
+      a = Tanh (x)  b = Add (a, offset)  c = Max (b, x)  d = Sub (c, offset)
+      e = MatMul (d, w)  f = Tanh (e)  g = MatMul (f, w)  h = Tanh (g)  y = MatMul (h, w) }"""
+    result = halved(model_of(text), X)
+    assert [type_of(result, name) for name in "cg"] == [FLOAT, HALF]

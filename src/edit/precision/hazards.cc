@@ -44,6 +44,7 @@ constexpr OpSet kBounded = {Op::Atan,
 constexpr OpSet kSums = {Op::CumSum, Op::ReduceL1, Op::ReduceProd, Op::ReduceSum, Op::ReduceSumSquare};
 // A smaller weight is not worth a Cast.
 constexpr int64_t kLeastHalvedWeight = 16384;
+constexpr int64_t kWeightsPerSparedOne = 7;
 
 bool is_square(Node node) {
   return node.is(Op::Mul) ? node.input(0) == node.input(1) : node.is(Op::Pow) && single_number(node.input(1)) == 2.0;
@@ -110,8 +111,9 @@ class HalfPlanner {
         carried_(groups.value_count()),
         is_learned_(groups.value_count()) {}
 
-  HalfPlan plan() {
+  HalfPlan plan(Stretch kept) {
     keep_named();
+    keep_stretch(kept);
     // The second pass brings what a Loop's body gives back to its start.
     for (int pass = 0; pass < 2; ++pass) {
       for (size_t index = 0; index < groups_.all.size(); ++index) follow(index);
@@ -126,6 +128,7 @@ class HalfPlanner {
     }
     HalfPlan plan{.retyping = {choose_converted(groups_, stays, true)}};
     for (const Value value : groups_.values) plan_storage(value, plan);
+    spare_first_weights(plan.retyping);
     plan.hazards = std::move(hazards_);
     plan.peaks = std::move(peaks_);
     return plan;
@@ -156,6 +159,13 @@ class HalfPlanner {
     }
   }
 
+  void keep_stretch(Stretch kept) {
+    for (size_t index = 0; index < groups_.all.size(); ++index) {
+      const double place = static_cast<double>(index) / static_cast<double>(groups_.all.size());
+      if (kept.begin <= place && place < kept.end && !groups_.all[index].is_interface()) keep(index, Hazard::Drift);
+    }
+  }
+
   // How float16 would fail the value's largest number.
   Hazard range_hazard(Value value) const {
     if (masks_.holds_mask(value)) return Hazard::None;
@@ -167,7 +177,7 @@ class HalfPlanner {
     const TypeGroup& group = groups_.all[index];
     if (needs_float32(group)) keep(index, Hazard::Operator);
     if (is_quantized(group)) keep(index, Hazard::Quantized);
-    bool is_learned = group.has_weights() || mixes(group);
+    bool is_learned = group.has_weights() || mixes(group) || quantizes(group.node);
     for (const Use& use : group.reads) {
       const Value value = value_of(use);
       is_learned |= is_learned_[value->id];
@@ -251,6 +261,7 @@ class HalfPlanner {
     const Value data = node.input(0);
     if (node.is(Op::Range)) return Hazard::Positions;
     if (node.is(Op::Cast) && is_integer(data.element_type())) {
+      if (data.producer(Op::ConvInteger) || data.producer(Op::MatMulInteger)) return Hazard::Quantized;
       const bool is_exact = holds_whole_numbers(groups_.to, range_of(data)) || only_switches_masks(result);
       return is_exact ? Hazard::None : Hazard::Positions;
     }
@@ -326,6 +337,19 @@ class HalfPlanner {
       plan.retyping.stored_converted.insert(value->id);
   }
 
+  // In a stretch that stays for its rounding, the weights keep their digits too, as far as the size allows.
+  void spare_first_weights(Retyping& retyping) const {
+    int64_t budget = 0;
+    for (const Value value : groups_.values) budget += weight_of(value).count();
+    budget /= kWeightsPerSparedOne;
+    const auto is_in_stretch = [&](size_t index) { return hazards_[index] == Hazard::Drift; };
+    for (const Value value : groups_.values) {
+      const int64_t count = weight_of(value).count();
+      if (count > budget || !std::ranges::all_of(groups_.readers_of(value), is_in_stretch)) continue;
+      if (retyping.stored_converted.erase(value->id) > 0) budget -= count;
+    }
+  }
+
   const TypeGroups& groups_;
   const Options& options_;
   bool is_measured_;
@@ -343,8 +367,8 @@ bool answers_to(Node node, std::string_view name) {
   return node->name == name || node.op_type() == name || std::ranges::any_of(node.outputs(), has_name);
 }
 
-HalfPlan plan_float16(const TypeGroups& groups, const Peaks& measured, const Options& options) {
-  return HalfPlanner(groups, measured, options).plan();
+HalfPlan plan_float16(const TypeGroups& groups, const Peaks& measured, Stretch kept, const Options& options) {
+  return HalfPlanner(groups, measured, options).plan(kept);
 }
 
 }  // namespace onnxtrim

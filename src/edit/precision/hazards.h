@@ -18,14 +18,20 @@ using Peaks = std::map<std::string, double, std::less<>>;
 // Why a group stays float32. Of several reasons, the last one counts.
 enum class Hazard : uint8_t {
   None,
+  Drift,      // Rounding here moves the outputs too far.
   Widened,    // The model had made it float32 on purpose, and nothing was measured.
   Statistic,  // A sum, a power or an epsilon, as in a variance.
   Tiny,
   Huge,
+  Operator,
   Positions,
   Quantized,
-  Operator,
   Asked,
+};
+
+// A run of groups, as shares of their list.
+struct Stretch {
+  double begin = 0, end = 0;
 };
 
 struct HalfPlan {
@@ -39,6 +45,6 @@ struct HalfPlan {
 bool answers_to(Node node, std::string_view name);
 
 // Decides what becomes float16. It reads every weight once.
-HalfPlan plan_float16(const TypeGroups& groups, const Peaks& measured, const Options& options);
+HalfPlan plan_float16(const TypeGroups& groups, const Peaks& measured, Stretch kept, const Options& options);
 
 }  // namespace onnxtrim
