@@ -84,7 +84,7 @@ class Pipeline {
       log_.notes.emplace_back("The target assumes that the batch and the sequences are not empty. A cache may be.");
     if (options_.precision.dtype) {
       std::ranges::move(convert_precision(model_, options_, check_), std::back_inserter(log_.notes));
-      close_change(model_, "the change of precision");
+      close_change(model_, "the conversion of floats");
     }
     report();
     if (turns.gave_up()) log_.notes.emplace_back("The custom rewriter never settled and was stopped.");

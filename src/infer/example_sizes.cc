@@ -36,13 +36,11 @@ int64_t usual_size(std::string_view name, size_t axis, Bounds bounds) {
 
 // The length of a cache once the new positions are appended, if the model has one.
 Dim grown_cache_length(Graph main) {
-  for (const Value input : main->inputs) {
-    for (const Use& use : input->uses) {
-      if (!use.node.is(Op::Concat) || use.slot != 0 || input.rank() < 3) continue;
-      const int64_t axis = use.node.int_attribute("axis", 0);
-      const Dim length = use.node.output().dim(axis);
-      if (input.dim(axis).is_symbolic() && length.is_symbolic() && length.depends_only_on_inputs()) return length;
-    }
+  for (Node node = main->first; node; node = node->next) {
+    if (!node.is(Op::Concat) || node.output().rank() < 3) continue;
+    const int64_t axis = node.int_attribute("axis", 0);
+    const Dim past = node.input(0).dim(axis), length = node.output().dim(axis);
+    if (is_input_symbol(past) && length != past && length.depends_only_on_inputs()) return length;
   }
   return Dim::unknown();
 }

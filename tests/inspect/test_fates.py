@@ -149,6 +149,13 @@ def test_nodes_that_are_written_out_one_after_the_other(options, cause):
     assert all(fate["rule"].startswith(cause) for fate in fates)
 
 
+def test_edits_outside_the_rewriter():
+    diff = account(parse("g (float[2, 2] x) => (y) { [product] y = MatMul (x, w) }", w=(2, 2)), dtype="float16")
+    assert [fate["text"] for fate in diff["fates"]] == ["changed by the conversion of floats"]
+    sources = account(parse("g (float[1, 3, 2, 2] x) => (y) { y = Sin (x) }"), image_uint8=True)["sources"]
+    assert [source["text"] for source in sources] == ["added by the edit of inputs and outputs", "kept"]
+
+
 def test_attempts_that_were_taken_back_leave_no_trace():
     """The rules edit the graph before most of these preconditions fail."""
     for path in sorted((Path(__file__).parents[1] / "rules").glob("*.txt")):

@@ -58,7 +58,8 @@ def test_formulas_on_demand(dim):
 
 
 CACHED = """g (float[batch, seq, 4] x, float[batch, 1, total] {0}, float[batch, past, 4] cache) => (y) {{
-    keys = Concat <axis = 1> (cache, x)  turned = Transpose <perm = [0, 2, 1]> (keys)  scores = MatMul (x, turned)
+    kept = Concat <axis = 1> (cache)  keys = Concat <axis = 1> (kept, x)
+    turned = Transpose <perm = [0, 2, 1]> (keys)  scores = MatMul (x, turned)
     {1} }}"""
 
 
