@@ -52,7 +52,9 @@ PageData row_data(const TableRow& row) {
   return {{"label", row.label},
           {"texts", PageData::array({row.before, row.after})},
           {"values", PageData::array({row.before_value, row.after_value})},
-          {"fell", row.fell}};
+          {"change", row.change},
+          {"fell", row.fell},
+          {"grew", row.grew}};
 }
 
 PageData layers_data(const LayerComparison& comparison) {
@@ -112,6 +114,7 @@ std::string page_of_two(const Report& report, std::string_view title, std::strin
   PageData data = common_data(report.invocation, report.before, report.after);
   data["kind"] = kind;
   data["title"] = printable(title);
+  data["isCut"] = report.is_cut;
   data["notes"] = report.notes;
   data["rules"] = report.rules_fired;
   data["drawings"] = PageData::array({drawing_data(report.drawn_before.get()), drawing_data(report.drawn_after.get())});

@@ -93,10 +93,25 @@ test("a narrow window shows one model at a time", async () => {
 
 test("what a target refuses is marked, also inside a subgraph", async () => {
   await open("branches");
-  assert.deepEqual(await titlesIn(".open"), ["▾ If", "▾ then_branch", "▾ else_branch"]);
+  assert.deepEqual(await titlesIn(".open"), ["▾ then_branch", "▾ else_branch", "▾ If"]);
   await click("#legend button", "1 refused");
   assert.deepEqual(await titlesIn(".selected.refused"), ["Det"]);
   assert.match(await text("#details"), /Refused: .*main graph only/);
+});
+
+test("the chart of layers leads to the tensor at which the error jumps", async () => {
+  await open("layers");
+  assert.match(await text("#layers-summary"), /first jumps at conv 5 \(Conv\)/);
+  await page.click("#layers-chart .jump");
+  assert.equal(await text("#details h3 + .name"), "conv 5");
+});
+
+test("the report works in the web page's frame", async () => {
+  await open("framed");
+  const frame = await (await page.$("iframe")).contentFrame();
+  await page.$eval("iframe", (one, html) => one.contentWindow.postMessage(html, "*"), readFileSync("run.html", "utf8"));
+  await page.waitForFunction("window.height > 1000");
+  assert.equal((await frame.$$(".pane .box.group")).length, 24);
 });
 
 test("names stay text", async () => {
@@ -113,14 +128,17 @@ test("names stay text", async () => {
 });
 
 test("a large model without name scopes is folded into its blocks", async (context) => {
+  const session = process.argv[2] === "chromium" ? await page.createCDPSession() : null;
+  await session?.send("Performance.enable", { timeDomain: "threadTicks" });
   await open("large");
   const took = await page.evaluate(() => performance.getEntriesByType("navigation")[0].domContentLoadedEventEnd);
-  context.diagnostic(`It opened in ${Math.round(took)} ms.`);
+  const work = (await session?.send("Performance.getMetrics"))?.metrics.find(({ name }) => name === "TaskDuration");
+  context.diagnostic(`It opened in ${Math.round(took)} ms${work ? `, with ${work.value} s of CPU time` : ""}.`);
   assert.ok((await texts(".box")).length < 50);
   await find("t1503");
   assert.equal(await text("#details h3"), "Tensor");
   assert.ok(await isInSight(`${ORIGINAL} .box.selected`));
-  assert.match((await titlesIn(`${ORIGINAL} .open`)).at(-1), /^▾ Block 301:/);
+  assert.match((await titlesIn(`${ORIGINAL} .open`))[0], /^▾ Block 301:/);
   assert.deepEqual(await titlesIn(`${ORIGINAL} .open .node`), ["Sin", "Identity", "Cos", "Tanh", "Add"]);
   assert.ok((await texts(".box")).length < 250);
 });

@@ -28,8 +28,11 @@ class Explorer {
     for (const pane of this.panes) this.#openAtFirst(pane.root);
     for (const pane of this.panes) pane.draw();
     this.#showSide(0);
-    const widest = Math.max(...this.panes.map((pane) => pane.width));
-    const scale = clamp(this.panes[0].viewport.clientWidth / widest, LEAST_FIRST_SCALE, 1);
+    const { clientWidth, clientHeight } = this.panes[0].viewport;
+    const across = clientWidth / Math.max(...this.panes.map((pane) => pane.width));
+    const down = clientHeight / Math.max(...this.panes.map((pane) => pane.height));
+    // A graph that is far too tall has to scroll anyway.
+    const scale = clamp(Math.min(across, down > 0.85 ? down : 1), LEAST_FIRST_SCALE, 1);
     for (const pane of this.panes) pane.setScale(scale);
     for (const pane of this.panes) pane.scrollTo(pane.root.children[0]);
   }

@@ -10,7 +10,7 @@ const SHORTEST_FOLDED_LIST = 13;
 const SMALLEST_RUN = 14;
 const MOST_LOOSE_NODES = 6;
 const LONGEST_SEARCH = 300;
-const LARGEST_SCOPE_SHARE = 0.85;
+const NEARLY_ALL = 0.85;
 
 const stemOf = (name) => name.replace(/\d+/g, "#");
 const nodeCountOf = (boxes) => boxes.reduce((sum, box) => sum + box.nodeCount, 0);
@@ -34,8 +34,7 @@ function makeLeaf(fields) {
 
 function makeGroup(key, title, children, signature = key) {
   const leaves = children.flatMap((child) => child.leaves);
-  const order = children.find((child) => child.order !== undefined)?.order;
-  const group = { kind: "group", key, title, children, signature, leaves, order, nodeCount: nodeCountOf(children) };
+  const group = { kind: "group", key, title, children, signature, leaves, nodeCount: nodeCountOf(children) };
   for (const child of children) child.parent = group;
   return group;
 }
@@ -127,7 +126,7 @@ function blocksOf(members, period, key, side) {
 // Where groups hold most of the nodes, the others, such as those that make a mask, would crowd them out.
 function foldLooseNodes(boxes, key, side) {
   const groups = boxes.filter((box) => box.children);
-  if (boxes.length <= 2 * SHORTEST_FOLDED_LIST || nodeCountOf(groups) < nodeCountOf(boxes) / 2) return boxes;
+  if (boxes.length <= 2 * SHORTEST_FOLDED_LIST || nodeCountOf(groups) < NEARLY_ALL * nodeCountOf(boxes)) return boxes;
   let stretch = 0;
   const isLoose = (box) => box.nodeCount < SMALLEST_RUN;
   return [...groupedBy(boxes, (box) => (isLoose(box) ? stretch : (stretch += 2) - 1))].flatMap(([index, members]) => {
@@ -158,13 +157,13 @@ function foldList(boxes, key, side) {
 }
 
 // The bodies of an If or Loop are drawn above the node, and lead to it.
-function boxOfNode(node, order) {
+function boxOfNode(node) {
   const reads = [...node.inputs, ...node.bodies.flatMap((body) => body.outputs)];
-  node.box = makeLeaf({ kind: "node", node, order, signature: node.op, nodeCount: 1, reads, makes: node.outputs });
+  node.box = makeLeaf({ kind: "node", node, signature: node.op, nodeCount: 1, reads, makes: node.outputs });
   if (!node.bodies.length) return node.box;
   const key = `${node.op} ${nameOf(node)}`;
   const bodies = node.bodies.map((body, index) => groupOfGraph(body, `${key}/${index}`, body.name, node.side));
-  return Object.assign(makeGroup(key, node.op, [...bodies, node.box], node.op), { order, owner: node });
+  return Object.assign(makeGroup(key, node.op, [...bodies, node.box], node.op), { owner: node });
 }
 
 // Whether a piece computes from `source`, as far as a short search can tell. It errs towards yes.
@@ -196,13 +195,23 @@ function piecesOf(entries, depth) {
     for (const source of sources) piece.sources.add(source);
     for (const value of entry.outputs) pieceOf.set(value, piece);
   });
-  return pieces;
+  return sourcesFirst(pieces);
+}
+
+// A node that a file lists in the midst of the scope that reads it would stand between that scope and the next.
+function sourcesFirst(pieces) {
+  const hoist = (piece, lead) => {
+    for (const source of piece.sources) if (source.first > piece.first) source.first = piece.first - lead;
+  };
+  for (const piece of pieces) hoist(piece, 0.5);
+  for (const piece of pieces.toReversed()) hoist(piece, 0);
+  return pieces.sort((a, b) => a.first - b.first);
 }
 
 // All the entries have the same first `depth` steps in their scopes. A scope of more than `most` gets no group, since
 // a frame around nearly everything tells nothing.
 function boxesOfScope(entries, depth, key, side, most) {
-  const boxes = piecesOf(entries, depth).flatMap(({ step, number, members }) => {
+  return piecesOf(entries, depth).flatMap(({ step, number, members }) => {
     if (step === undefined || members.length < SMALLEST_SCOPE) return members.map((entry) => entry.box);
     const innerKey = `${key}/${step}/${number}`;
     const inner = boxesOfScope(members, depth + 1, innerKey, side, most);
@@ -212,7 +221,6 @@ function boxesOfScope(entries, depth, key, side, most) {
     const title = isWrapper ? `${step}/${group.title}` : step;
     return Object.assign(group, { title, ordinal: title, signature: `/${stemOf(title)}` });
   });
-  return boxes.sort((a, b) => a.order - b.order);
 }
 
 function groupOfGraph(graph, key, title, side, extras = []) {
@@ -220,12 +228,12 @@ function groupOfGraph(graph, key, title, side, extras = []) {
   const isDrawn = (node) => node.op !== "Constant" || !node.outputs[0]?.readers.length || node.outputs[0].isOutput;
   const nodes = inReadingOrder(graph.nodes.filter(isDrawn));
   adoptScopes(nodes);
-  const entries = nodes.map((node, order) => ({
+  const entries = nodes.map((node) => ({
     scope: node.scope,
     outputs: node.outputs,
-    box: boxOfNode(node, order),
+    box: boxOfNode(node),
   }));
-  const boxes = foldList(boxesOfScope(entries, 0, key, side, LARGEST_SCOPE_SHARE * entries.length), key, side);
+  const boxes = foldList(boxesOfScope(entries, 0, key, side, NEARLY_ALL * entries.length), key, side);
   const inputs = graph.inputs.filter((value) => !value.isStored);
   const outputs = graph.owner ? [] : endBoxes("output", graph.outputs);
   return makeGroup(key, title, [...endBoxes("input", inputs), ...boxes, ...outputs, ...extras]);

@@ -1,6 +1,7 @@
 // Places the boxes of a group with dagre. An open group is laid out by itself and is one large box to its parent, so
 // the work of a click does not grow with the model.
 const BOX_HEIGHT = 42;
+const LONGEST_CAPTION = 38;
 const FRAME = { side: 14, top: 36, bottom: 16 };
 const FONTS = { title: "600 13px system-ui, sans-serif", subtitle: "11px system-ui, sans-serif" };
 const ruler = document.createElement("canvas").getContext("2d");
@@ -22,6 +23,12 @@ function totalsOf(box) {
   return totals;
 }
 
+// A box has no room for long formulas.
+function withoutFormulas(text) {
+  const flat = text.replace(/\([^()]*\)/g, "…");
+  return flat === text ? text : withoutFormulas(flat).replace(/(?<=\[|, )[^,[\]]*…[^,[\]]*/g, "…");
+}
+
 function captionOf(box) {
   if (box.kind === "node") return [box.node.op, box.node.outputs.length ? typeWithElements(box.node.outputs[0]) : ""];
   if (box.values) return [box.title, box.values.length > 1 ? counted(box.values.length, box.kind) : box.values[0].type];
@@ -31,7 +38,9 @@ function captionOf(box) {
 }
 
 function measure(box, isOpen) {
-  const [title, subtitle] = captionOf(box).map((text) => shortened(text, 44));
+  const [title, subtitle] = captionOf(box).map((text, line) => {
+    return shortened(line && text.length > LONGEST_CAPTION ? withoutFormulas(text) : text, LONGEST_CAPTION);
+  });
   const [titleWidth, subtitleWidth] = [widthOf(title, FONTS.title), widthOf(subtitle, FONTS.subtitle)];
   const size = { box, title, subtitle, height: BOX_HEIGHT };
   size.width = Math.max(titleWidth + (box.children ? 16 : 0), subtitleWidth, 48) + 28;

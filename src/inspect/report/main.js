@@ -16,7 +16,8 @@ function showReport(data) {
 
   showFacts(data, titles);
   if (data.kind !== "model") showVerdict(data.check, goToNode);
-  showTables(data, titles);
+  // After a cut, the figures start from what is left of the original.
+  showTables(data, data.isCut ? ["Cut", titles[1]] : titles);
   if (data.diff) showChanges(data.diff.sections);
   if (data.check?.layers) showLayers(data.check.layers, goToTensor);
   if (!models.length) return;

@@ -42,8 +42,14 @@ class Pane {
     Object.assign(this, { model, actions, root: foldModel(model) });
     this.element = add(parent, "div", "pane");
     const bar = add(this.element, "div", "bar");
+    const hidden = model.nodes.length - this.root.nodeCount;
     add(bar, "strong", "", title);
-    add(bar, "span", "faint", counted(this.root.nodeCount, "node"));
+    add(
+      bar,
+      "span",
+      "faint",
+      counted(this.root.nodeCount, "node") + (hidden ? ` + ${counted(hidden, "Constant")}` : ""),
+    );
     addButton(bar, "", () => this.#zoomBy(0.8), "−").ariaLabel = "Zoom out";
     addButton(bar, "", () => this.#zoomBy(1.25), "+").ariaLabel = "Zoom in";
     addButton(bar, "", () => this.#fit(), "Fit").ariaLabel = "Show the whole graph";
