@@ -74,6 +74,7 @@ PageData check_data(const CheckReport& check) {
           {"reason", check.reason},
           {"runs", check.runs.size()},
           {"culprits", page_list(check.culprits, culprit_data)},
+          {"remedy", check.remedy},
           {"text", format_check(check)},
           {"layers", check.layers ? layers_data(*check.layers) : PageData()}};
 }

@@ -106,6 +106,11 @@ static void looks_at_models(Test* test) {
   EXPECT(set(test, "--set-dim", "batch=7") == ONNXTRIM_OK);
   EXPECT(onnxtrim_info(&small, test->options, ONNXTRIM_TEXT, fresh(&test->text), NULL) == ONNXTRIM_OK);
   EXPECT(holds(test->text, "float[7, 2, 3]"));
+  EXPECT(onnxtrim_info(&small, test->options, ONNXTRIM_HTML, fresh(&test->text), NULL) == ONNXTRIM_OK);
+  EXPECT(holds(test->text, "</html>") && holds(test->text, "float[7, 2, 3]"));
+  EXPECT(set(test, "--tensors", "*") == ONNXTRIM_OK);
+  EXPECT(onnxtrim_info(&small, test->options, ONNXTRIM_TEXT, fresh(&test->text), NULL) == ONNXTRIM_OK);
+  EXPECT(holds(test->text, "Tensors:"));
   EXPECT(onnxtrim_list_rules(ONNXTRIM_JSON, fresh(&test->text), NULL) == ONNXTRIM_OK);
   EXPECT(holds(test->text, "\"name\": \"drop_identity\""));
   EXPECT(onnxtrim_list_rules(ONNXTRIM_HTML, fresh(&test->text), NULL) == ONNXTRIM_INVALID_OPTION && test->text == NULL);

@@ -76,7 +76,7 @@ test("a failed check stands out, and leads to its culprit", async () => {
   await open("run");
   const passed = await colour();
   await open("failed");
-  assert.match(await text("#verdict.failed"), /Check failed.*fuse_bn_into_conv/);
+  assert.match(await text("#verdict.failed"), /Check failed.*out: --skip-optimization fuse_bn_into_conv/);
   assert.notEqual(await colour(), passed);
   await page.click("#verdict .link");
   assert.match(await text("#details .fate"), /fuse_bn_into_conv/);

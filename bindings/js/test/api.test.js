@@ -190,6 +190,9 @@ test("info, diff, rules and the version", async () => {
   assert.deepEqual(await info(small), expected);
   assert.deepEqual(await info(modelPath("small.onnx")), expected);
   assert.deepEqual((await info(small, { setDim: { batch: 4 } })).inputs[1].dims, [4, 1]);
+  const { tensors, html } = await info(small, { tensors: ["*"], html: true });
+  assert.deepEqual(tensors, JSON.parse(native("info", modelPath("small.onnx"), "--json", "--tensors", "*")).tensors);
+  assert.ok(html.includes(tensors[0].type));
 
   const paths = [modelPath("small.onnx"), nativeResult("small.onnx")];
   const changes = JSON.parse(native("diff", ...paths, "--json"));

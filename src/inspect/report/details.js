@@ -71,7 +71,7 @@ class Details {
     });
     const formula = known[0]?.[1][1];
     this.#listPairs("Cost", pairs);
-    if (formula) add(this.element, "p", "faint", `${known[0][0]} = ${formula}; ~ is at ${this.examples}.`);
+    if (formula) add(this.element, "p", "faint", `At ${this.examples}. ${known[0][0]}: ${formula}`);
   }
 
   #showNode(node) {

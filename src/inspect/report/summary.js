@@ -40,8 +40,8 @@ function showVerdict(check, goToNode) {
     const blame = add(words, "p", "", `It fails after ${rule} at `);
     addButton(blame, "link", () => goToNode(node), node);
   }
+  if (check.remedy) add(add(words, "p", "", "To leave that out: "), "code", "", check.remedy);
   const more = add(words, "details");
-  more.open = verdict !== "passed" && !check.layers;
   add(more, "summary", "", "Runs and errors");
   add(more, "pre", "", check.text);
 }
