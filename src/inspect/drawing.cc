@@ -77,6 +77,8 @@ class Drawer {
     if (value->type.kind == TypeKind::Unknown && value.producer(Op::Identity).input(0))
       value = value.producer().input(0);
     if (value->type.kind == TypeKind::Unknown) return format_type(value->declared.value_or(Declaration()));
+    if (value->type.kind == TypeKind::Tensor && value.element_type() == ElementType::Undefined && value.rank() < 0)
+      return format_type(Declaration());
     Declaration inferred{value->type.kind, value->type.element};
     if (value.shape() == nullptr) return format_type(inferred);
     inferred.dims.emplace();

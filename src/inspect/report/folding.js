@@ -49,8 +49,8 @@ function operatorsIn(boxes) {
 // The costliest operator tells more of a block than the most frequent ones.
 function mainOperatorsOf(boxes) {
   const nodes = boxes.flatMap((box) => box.leaves).flatMap((leaf) => leaf.node ?? []);
-  const costliest = nodes.reduce((a, b) => (b.macs[0] > a.macs[0] ? b : a));
-  const names = new Set([...(costliest.macs[0] ? [costliest.op] : []), ...operatorsIn(boxes).map(([op]) => op)]);
+  const costliest = nodes.reduce((a, b) => (b.macs[0] > a.macs[0] ? b : a), nodes[0]);
+  const names = new Set([...(costliest?.macs[0] ? [costliest.op] : []), ...operatorsIn(boxes).map(([op]) => op)]);
   return [...names].slice(0, 2).join(", ") + (names.size > 2 ? ", …" : "");
 }
 
@@ -106,9 +106,10 @@ function splitIntoParts(boxes, key, side) {
     const members = boxes.slice(start, end);
     const partKey = `${key}/${side} part ${index}`;
     start = end;
-    const title = members[0].ordinal ? `${members[0].ordinal} … ${members.at(-1).ordinal}` : `Part ${index + 1}`;
-    const full = members[0].ordinal ? title : `${title}: ${mainOperatorsOf(members)}`;
-    return makeGroup(partKey, full, splitIntoParts(members, partKey, side));
+    const title = members.every((box) => box.ordinal)
+      ? `${members[0].ordinal} … ${members.at(-1).ordinal}`
+      : `Part ${index + 1}: ${mainOperatorsOf(members)}`;
+    return makeGroup(partKey, title, splitIntoParts(members, partKey, side));
   });
 }
 
