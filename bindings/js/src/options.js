@@ -2,7 +2,19 @@
 import { SEPARATORS } from "./separators.js";
 
 // Options that are no flags.
-const OWN = ["check", "checkThreads", "files", "name", "onCheckProgress", "onProgress", "onWritten", "outputName", "rewriter", "runtime", "shouldCancel"];
+const OWN = [
+  "check",
+  "checkThreads",
+  "files",
+  "name",
+  "onCheckProgress",
+  "onProgress",
+  "onWritten",
+  "outputName",
+  "rewriter",
+  "runtime",
+  "shouldCancel",
+];
 
 // Options that stand for others. All but the first are onnxsim's.
 const SHORTHANDS = new Map(

@@ -81,7 +81,8 @@ function inReadingOrder(nodes) {
 
 // A node without a scope gets that of the node it replaces, or else the one that its neighbours share.
 function adoptScopes(nodes) {
-  const own = (node) => [node, node.side ? node.partners.at(-1) : null].find((one) => one?.scope.length)?.scope;
+  const forerunner = (node) => node.partners.find((one) => one.box && !one.isFixed);
+  const own = (node) => [node, node.side ? forerunner(node) : null].find((one) => one?.scope.length)?.scope;
   const ahead = new Map();
   const behind = new Map();
   for (const node of nodes.toReversed()) ahead.set(node, own(node) ?? ahead.get(node.firstReader));
