@@ -14,9 +14,10 @@ namespace {
 
 // The activations of each direction in turn. The list is empty if one takes parameters.
 std::vector<Op> activations_of(Node node, int64_t directions) {
-  std::vector<Op> usual = {Op::Tanh}, all;
-  if (node.is(Op::GRU)) usual = {Op::Sigmoid, Op::Tanh};
-  if (node.is(Op::LSTM)) usual = {Op::Sigmoid, Op::Tanh, Op::Tanh};
+  std::vector<Op> usual, all;
+  if (!node.is(Op::RNN)) usual.push_back(Op::Sigmoid);
+  usual.push_back(Op::Tanh);
+  if (node.is(Op::LSTM)) usual.push_back(Op::Tanh);
   for (int64_t direction = 0; direction < directions; ++direction) all.insert(all.end(), usual.begin(), usual.end());
   const auto* names = node.attribute<std::vector<std::string>>("activations");
   if (names == nullptr) return all;
