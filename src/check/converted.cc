@@ -16,6 +16,9 @@
 namespace onnxtrim {
 namespace {
 
+// From this share of the peak on, a figure says no more.
+constexpr double kUnlike = 0.99;
+
 bool has_floats(const HostTensor& tensor) { return is_float(static_cast<ElementType>(tensor.element_type)); }
 
 void change_float_type(HostTensor& tensor, ElementType type) {
@@ -64,7 +67,7 @@ void Drift::add(const std::string& name, const OutputTensors& expected, const Ou
 
 std::string Drift::describe() const {
   std::string change = fmt::format("output '{}' moved the most, by {:.2g}% of its peak", output, 100 * share_of_peak);
-  if (share_of_peak >= 1) change = fmt::format("output '{}' came out differently", output);
+  if (share_of_peak >= kUnlike) change = fmt::format("output '{}' came out differently", output);
   if (share_of_peak == 0) change = "no output moved";
   if (overflows) change = fmt::format("output '{}' overflowed", output);
   return printable(fmt::format("With float16 rounded as on a GPU, {}.", change));
