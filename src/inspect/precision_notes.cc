@@ -68,8 +68,8 @@ std::vector<std::string> notes_on_float16(const TypeGroups& groups, const HalfPl
 }
 
 std::string advice_on_drift(const Options& options) {
-  return fmt::format("`onnxtrim check --layers` finds where the error starts, and {} keeps those nodes precise.",
-                     options.spell("--keep-float32"));
+  return fmt::format("A check with {} finds where the error starts, and {} keeps those nodes precise.",
+                     options.spell("--layers"), options.spell("--keep-float32"));
 }
 
 }  // namespace onnxtrim
