@@ -30,12 +30,18 @@ set_target_properties(disk PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/d
 
 write_notices(${CMAKE_CURRENT_BINARY_DIR}/THIRD_PARTY_NOTICES memory)
 
+# The page offers the built-in targets.
+file(GLOB targets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/target/built_in/*.json)
+list(TRANSFORM targets REPLACE ".*/(.*)\\.json" "\"\\1\"")
+list(JOIN targets ", " targets)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/targets.js "export const TARGETS = [${targets}];\n")
+
 set(dist ${CMAKE_CURRENT_SOURCE_DIR}/dist)
 add_custom_target(onnxtrim_js ALL
   COMMAND ${CMAKE_COMMAND} -E compare_files memory/onnxtrim.wasm disk/onnxtrim.wasm
   COMMAND ${CMAKE_COMMAND} -E make_directory ${dist}
   COMMAND ${CMAKE_COMMAND} -E copy_if_different memory/onnxtrim.wasm ${PROJECT_SOURCE_DIR}/LICENSE THIRD_PARTY_NOTICES
-    ${dist}
+    targets.js ${dist}
   COMMAND ${CMAKE_COMMAND} -E copy_if_different memory/onnxtrim.mjs ${dist}/memory.js
   COMMAND ${CMAKE_COMMAND} -E copy_if_different disk/onnxtrim.mjs ${dist}/disk.js
   DEPENDS memory disk)

@@ -21,6 +21,7 @@ const TYPES = {
   ".js": "text/javascript",
   ".mjs": "text/javascript",
   ".svg": "image/svg+xml",
+  ".txt": "text/plain; charset=utf-8",
   ".wasm": "application/wasm",
 };
 
@@ -43,6 +44,7 @@ function siteFiles() {
     for (const name of readdirSync(join(root, folder)).filter((name) => extname(name) in TYPES))
       files.set(name === "index.html" ? name : `${folder}/${name}`, join(root, folder, name));
   }
+  for (const name of ["LICENSE", "THIRD_PARTY_NOTICES"]) files.set(`${name}.txt`, join(root, "dist", name));
   try {
     for (const name of ["ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm"])
       files.set(`runtime/${name}`, createRequire(import.meta.url).resolve(`onnxruntime-web/${name}`));
@@ -61,10 +63,11 @@ function copy(files, folder) {
 
 function serve(files, port) {
   const server = createServer(async (request, response) => {
-    const file = files.get(request.url.split("?")[0].slice(1) || "index.html");
+    const path = request.url.split("?")[0].slice(1) || "index.html";
+    const file = files.get(path);
     const body = file && (await readFile(file).catch(() => undefined));
     if (!body) return response.writeHead(404).end("Not found\n");
-    const type = TYPES[extname(file)];
+    const type = TYPES[extname(path)];
     if (type === "text/javascript") response.setHeader("Content-Security-Policy", SCRIPT_POLICY);
     response.writeHead(200, { "Content-Type": type, "Cache-Control": "no-cache", ...ISOLATION }).end(body);
   });

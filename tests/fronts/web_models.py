@@ -16,7 +16,7 @@ HEADER = '<ir_version: 10, opset_import: ["" : 18]>'
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-def network(channels):
+def network(channels, seed=0):
     """Conv, BatchNormalization and a flatten that only pinned sizes fold."""
     model = parse_model(f"""{HEADER}
         g (float[batch, {channels}, ?, 2] image, float[batch, 1] offset) => (float[batch, ?] y)
@@ -28,7 +28,7 @@ def network(channels):
             flat = Reshape(n, target)
             y = Add(flat, offset)
         }}""")
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     shapes = {"weight": (channels, channels, 1, 1)} | dict.fromkeys(["scale", "bias", "mean", "variance"], channels)
     for name, shape in shapes.items():
         model.graph.initializer.append(numpy_helper.from_array(random.random(shape, np.float32) + 0.5, name))
@@ -63,6 +63,14 @@ def chain(length):
     return helper.make_model(helper.make_graph(nodes, "g", *ends))
 
 
+def decoder(layers):
+    """Each layer's cache has the same named dims."""
+    pasts = ", ".join(f"float[batch, 2, past, 4] past{n}" for n in range(layers))
+    presents = ", ".join(f"float[batch, 2, total, 4] present{n}" for n in range(layers))
+    nodes = " ".join(f"present{n} = Concat<axis = 2>(past{n}, x)" for n in range(layers))
+    return parse_model(f"{HEADER} g (float[batch, 2, sequence, 4] x, {pasts}) => ({presents}) {{ {nodes} }}")
+
+
 def marked_up():
     model = parse_model(f"{HEADER} g (float[N] x) => (float[N] y) {{ t = Identity(x)  y = Relu(t) }}")
     model.graph.input[0].name = model.graph.node[0].input[0] = model.graph.node[0].name = MARKUP
@@ -82,7 +90,7 @@ def write_rule_cases(folder):
 
 def main(folder):
     shutil.rmtree(folder, ignore_errors=True)
-    for name in ("rules", "external", "scattered/weights"):
+    for name in ("rules", "external", "other", "scattered/weights", "family"):
         (folder / name).mkdir(parents=True)
     write_rule_cases(folder)
     for name in ("resnet50", "shufflenet", "squeezenet"):
@@ -91,10 +99,15 @@ def main(folder):
         d = Det(m)  y = Mul(x, d) }}""")
     rare.ir_version = onnx.IR_VERSION
     models = {"small": network(32), "large": network(3200), "far": far_weight(folder), "rare": rare}
-    for name, model in (models | {"chain": chain(40000), "markup": marked_up()}).items():
+    for name, model in (models | {"chain": chain(40000), "markup": marked_up(), "decoder": decoder(8)}).items():
         onnx.save(model, folder / f"{name}.onnx")
     onnx.save(network(32), folder / "external/net.onnx", save_as_external_data=True, location="net.onnx.data")
+    onnx.save(network(32, seed=1), folder / "other/net.onnx", save_as_external_data=True, location="net.onnx.data")
+    for name in ("external", "other"):
+        shutil.copytree(folder / name, folder / "family" / name)
     onnx.save(network(32), folder / "scattered/net.onnx", save_as_external_data=True, location="weights/all.bin")
+    rule = '<domain: "rules", opset_import: ["" : 18]> {} (a, b) => (y) {{ y = {}(a, b) }}\n'
+    (folder / "wrong.txt").write_text(rule.format("wrong", "Add") + rule.format("instead", "Sub"))
     (folder / "nested.onnx").write_bytes(nested(128))
     (folder / "ifs.onnxtxt").write_text(nested_ifs(30))
 

@@ -1,129 +1,195 @@
-// From files to a result. Whatever the user starts cancels what was running.
-import { byId, counted, formatSize, nodeCount } from "./dom.js";
-import { plainRow, showInputs } from "./inputs.js";
-import { runInWorker } from "./job.js";
+// From files to a result. A result stays only for as long as it matches the files and settings above it.
+import { ChangeWatch, chosenFiles, droppedFiles } from "./disk.js";
+import { byId, counted, formatSize } from "./dom.js";
+import { exampleFile } from "./example.js";
+import { showFiles } from "./files.js";
+import { readModel, simplifyModel } from "./job.js";
 import { clearResult, showResult } from "./result.js";
-import { chosenFiles, droppedFiles, select } from "./selection.js";
+import { Selection } from "./selection.js";
+import { Settings } from "./settings.js";
 
-const CHECK_RUNS = 3;
 const STAGES = {
   Reading: "Reading the model",
   Rewriting: "Rewriting",
-  Checking: "Running both models",
+  Checking: "Checking",
   Writing: "Writing the result",
 };
 
-let selection = {};
-let pinnedShapes = () => ({});
+const settings = new Settings();
+const watch = new ChangeWatch();
+let selection = new Selection();
+let receiving = Promise.resolve();
+let reading = new AbortController();
 let running = new AbortController();
+
+const say = (id, text) => (byId(id).textContent = text);
+const filesOf = ({ model, data, used }) => [model, ...used.map((location) => data.get(location))];
+const isBusy = () => !byId("cancel").hidden;
+
+function explain({ kind, message }) {
+  if (kind === "outOfMemory") return "this model is too large for the browser. Use the onnxtrim command instead.";
+  return message.replace(/\.?$/, ".");
+}
+
+function setBusy(busy) {
+  byId("settings").disabled = byId("simplify").ariaDisabled = busy;
+  byId("cancel").hidden = byId("progress").hidden = !busy;
+}
 
 function startOver() {
   running.abort();
   running = new AbortController();
   setBusy(false);
   clearResult();
-  for (const id of ["file-alert", "run-alert", "status"]) byId(id).textContent = "";
+  for (const id of ["run-alert", "status"]) say(id, "");
   return running.signal;
 }
 
-function setBusy(busy) {
-  byId("settings").disabled = byId("simplify").hidden = busy;
-  byId("cancel").hidden = byId("progress").hidden = !busy;
-  byId("progress").removeAttribute("value");
+function readSettings() {
+  const identity = filesOf(selection).map((file) => watch.identityOf(file));
+  return settings.read(selection.used.length > 0, identity);
 }
 
-function explain({ kind, message }) {
-  if (kind === "outOfMemory") return "This model is too large for the browser. Use the onnxtrim command instead.";
-  return `Error: ${message}`;
+function hold(next) {
+  selection = next;
+  showFiles(selection, change);
 }
 
-function showModel(name, info) {
-  const opset = info.opsets["ai.onnx"];
-  const facts = [formatSize(info.size), counted(nodeCount(info), "node"), counted(info.parameters, "parameter")];
-  byId("model-name").textContent = name;
-  byId("model-facts").textContent = [...facts, ...(opset ? [`opset ${opset}`] : [])].join(" · ");
-  byId("progress").max = info.size;
-  pinnedShapes = showInputs(byId("inputs"), info.inputs);
-  byId("pin-hint").hidden = !byId("inputs").querySelector("input");
-  byId("output-count").textContent = counted(info.outputs.length, "output");
-  byId("outputs").replaceChildren(...info.outputs.map(plainRow));
-  byId("setup").hidden = false;
-  byId("model-name").focus();
+// Finds out which data files the model reads, or lacks.
+async function examine(wanted, signal) {
+  const { info, used, missing } = await readModel(wanted.model, Object.fromEntries(wanted.data), signal);
+  const found = wanted.with({ used, missing });
+  const another = missing && found.lookingFor(missing);
+  if (another) return examine(another, signal);
+  await watch.requireUnchanged(filesOf(found));
+  return { found, info };
 }
 
-async function open(arriving) {
-  const signal = startOver();
-  const invite = (text) => (byId("drop-title").textContent = text);
-  byId("setup").hidden = true;
+// Files that cannot be read leave everything as it was.
+async function open(wanted) {
+  reading.abort();
+  const { signal } = (reading = new AbortController());
+  say("file-alert", "");
+  say("file-status", wanted.model ? `Reading ${wanted.model.name}…` : "");
   try {
-    const arrived = await arriving;
-    if (signal.aborted) return;
-    selection = select(selection, arrived);
-    const { model, files } = selection;
-    if (!model) return invite("Now add the model that this data belongs to");
-    invite(`Reading ${model.name}…`);
-    showModel(model.name, await runInWorker("info", model, { files }, signal));
-    invite("Drop another model here");
+    const { found = wanted, info } = wanted.model ? await examine(wanted, signal) : {};
+    signal.throwIfAborted();
+    startOver();
+    const taken = new Set(found.data.values());
+    hold(found.with({ spare: new Map([...selection.spare].filter(([, file]) => !taken.has(file))) }));
+    byId("setup").hidden = true;
+    if (info) {
+      settings.show(found.model, info);
+      readSettings();
+      byId("model-name").focus();
+    }
+    say("file-status", found.missing ? `${found.model.name} needs its data file ${found.missing}.` : "");
+    return Boolean(info);
   } catch (error) {
-    if (signal.aborted) return;
-    selection.lacksData = error.kind === "io";
-    invite(selection.lacksData ? `Add the data of ${selection.model.name}, or its whole folder` : "Drop a model here");
-    byId("file-alert").textContent = explain(error);
+    if (signal.aborted) return false;
+    hold(selection);
+    say("file-status", "");
+    say("file-alert", `Not opened: ${explain(error)}`);
   }
 }
 
-// The result is about as large as the original.
-function showProgress({ stage, written }) {
-  if (stage) byId("status").textContent = `${STAGES[stage] ?? stage}…`;
-  else byId("progress").value = written;
+function change(edit) {
+  const next = edit(selection);
+  const keepsModel = next.arrived === selection.arrived && next.data === selection.data;
+  if (keepsModel) hold(next);
+  else open(next);
+}
+
+function take(files) {
+  const next = selection.receiving(files);
+  if (next) return open(next);
+  hold(selection.withSpare(files));
+  const { model, missing } = selection;
+  const these = files.length === 1 ? files[0][0] : counted(files.length, "file");
+  const why = missing ? `${model.name} needs ${missing}.` : model ? "The model stays as it was." : "Add the model.";
+  say("file-alert", "");
+  say("file-status", files.length > 0 ? `Set aside: ${these}. ${why}` : "That holds no files.");
+}
+
+// A data file that follows its model at once must not be offered to the model before.
+function receive(files) {
+  receiving = receiving
+    .then(async () => take(await files))
+    .catch((error) => say("file-alert", `Not opened: ${explain(error)}`));
+}
+
+function showProgress({ stage, step, done, total, written }) {
+  if (total > 0) byId("progress").value = done / total;
+  else byId("progress").removeAttribute("value");
+  if (stage) say("status", `${STAGES[stage] ?? stage}…`);
+  else if (step) say("status", `${step}${total > 1 ? ` (${done + 1} of ${total})` : ""}…`);
+  else say("status", `${STAGES.Writing} (${formatSize(written)})…`);
 }
 
 async function simplify() {
-  const { model, files } = selection;
-  const boxes = [...byId("setup").querySelectorAll(":checked")];
-  const chosen = Object.fromEntries(boxes.map((box) => [box.name, box.name === "check" ? CHECK_RUNS : true]));
-  // A browser renames a download that has other characters, and the model would then miss its data file.
-  const stem = model.name.replace(/\.(onnx|onnxtxt)$/i, "").replace(/^\.|[^\p{L}\p{N}._-]+/gu, "_");
-  const outputName = `${stem}.simplified.onnx`;
-  const options = { ...chosen, files, outputName, overwriteInputShape: pinnedShapes(), html: true };
-
+  if (isBusy()) return;
+  const { flags, outputName } = readSettings();
+  const options = { flags, outputName, files: selection.filesFor(flags) };
+  const files = filesOf(selection);
   const signal = startOver();
-  const say = (text) => (byId("status").textContent = text);
   const started = performance.now();
+  byId("simplify").focus();
   setBusy(true);
-  say("Starting…");
-  byId("cancel").focus();
+  showProgress({ stage: "Starting" });
   try {
-    const result = await runInWorker("simplify", model, options, signal, showProgress);
+    await watch.requireUnchanged(files);
+    const result = await simplifyModel(files[0], options, signal, showProgress);
+    await watch.requireUnchanged(files);
+    signal.throwIfAborted();
     setBusy(false);
-    say(`Done in ${((performance.now() - started) / 1000).toFixed(1)} s.`);
-    showResult(outputName, result);
+    say("status", `Done in ${((performance.now() - started) / 1000).toFixed(1)} s.`);
+    showResult(result);
   } catch (error) {
     if (signal.aborted) return;
     startOver();
-    byId("run-alert").textContent = explain(error);
-    byId("simplify").focus();
+    say("run-alert", `No result: ${explain(error)}`);
   }
 }
 
 function cancel() {
   startOver();
-  byId("status").textContent = "Cancelled.";
+  say("status", "Cancelled.");
   byId("simplify").focus();
 }
 
-byId("picker").addEventListener("change", ({ target }) => {
-  if (target.files.length > 0) open(chosenFiles(target.files));
-  target.value = "";
-});
+async function tryExample() {
+  const file = exampleFile();
+  if (!(await open(selection.withModel(file.name, [[file.name, file]])))) return;
+  byId("setup").reset();
+  byId("check").checked = true;
+  simplify();
+}
+
+for (const kind of ["files", "folder"]) {
+  const picker = byId(`${kind}-picker`);
+  byId(`choose-${kind}`).addEventListener("click", () => picker.click());
+  picker.addEventListener("change", () => {
+    if (picker.files.length > 0) receive(chosenFiles(picker.files));
+    picker.value = "";
+  });
+}
+byId("example").addEventListener("click", tryExample);
 byId("setup").addEventListener("submit", (event) => {
   event.preventDefault();
   simplify();
 });
-// A result stays only for as long as it matches the settings above it.
-byId("setup").addEventListener("input", startOver);
+byId("setup").addEventListener("input", () => {
+  startOver();
+  readSettings();
+  say("copy", "Copy");
+});
+byId("copy").addEventListener("click", async () => {
+  getSelection().selectAllChildren(byId("command"));
+  await navigator.clipboard.writeText(byId("command").textContent);
+  say("copy", "Copied");
+});
 byId("cancel").addEventListener("click", cancel);
-addEventListener("keydown", ({ key }) => key === "Escape" && !byId("cancel").hidden && cancel());
+addEventListener("keydown", ({ key }) => key === "Escape" && isBusy() && cancel());
 
 // A file that misses the box would otherwise replace the page.
 for (const type of ["dragover", "dragleave", "drop"]) {
@@ -131,6 +197,6 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop") open(droppedFiles(event.dataTransfer));
+    if (type === "drop") receive(droppedFiles(event.dataTransfer));
   });
 }

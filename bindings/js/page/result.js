@@ -1,5 +1,5 @@
 // The figures, downloads and report of a finished run.
-import { byId, element, formatCount, formatSize, nodeCount } from "./dom.js";
+import { byId, counted, element, formatCount, formatSize, nodeCount } from "./dom.js";
 
 const VERDICTS = { passed: ["Passed", "good"], failed: ["Failed", "bad"], undecided: ["Undecided", ""] };
 
@@ -15,13 +15,14 @@ function change(title, before, after, format) {
   return figure(title, format(after), share > 0 ? "good" : "", detail);
 }
 
-function download(name, blob, label, className) {
-  return element("a", { href: URL.createObjectURL(blob), download: name, className }, label);
+function download(name, href, label, className) {
+  return element("a", { href, download: name, className }, label);
 }
 
 // The frame tells its height, so that the page alone scrolls.
 function reportFrame(html) {
   const frame = element("iframe", { title: "Report", sandbox: "allow-scripts", src: "page/report.html" });
+  frame.allow = "clipboard-write *";
   frame.addEventListener("load", () => frame.contentWindow.postMessage(html, "*"), { once: true });
   window.onmessage = ({ source, data }) => {
     if (source === frame.contentWindow) frame.height = Number(data) + 1;
@@ -31,30 +32,39 @@ function reportFrame(html) {
 
 export function clearResult() {
   byId("result").hidden = true;
-  for (const link of byId("downloads").children) URL.revokeObjectURL(link.href);
   byId("downloads").replaceChildren();
   byId("report").replaceChildren();
+  window.onmessage = null;
 }
 
-export function showResult(name, { model, files, report, html }) {
-  const { before, after, check } = report;
+function checkFigure(check) {
+  if (!check) return figure("Check", "Not run", "", "See the options");
+  const detail = check.verdict === "passed" ? `Same outputs in ${counted(check.runs.length, "run")}` : "See below";
+  return figure("Check", ...VERDICTS[check.verdict], detail);
+}
+
+function targetFigure({ name, remaining }) {
+  if (remaining.length === 0) return figure(`For ${name}`, "Fits", "good", "Nothing known to be refused");
+  return figure(`For ${name}`, counted(remaining.length, "obstacle"), "bad", "See below");
+}
+
+export function showResult({ downloads, report, html, reportUrl }) {
+  const { before, after, check, target } = report;
+  const hasFailed = check?.verdict === "failed";
   byId("figures").replaceChildren(
     change("Nodes", nodeCount(before), nodeCount(after), formatCount),
     change("Size", before.size, after.size, formatSize),
-    check
-      ? figure("Check", ...VERDICTS[check.verdict], `${check.runs.length} runs`)
-      : figure("Check", "Not run", "", "See the options"),
+    checkFigure(check),
+    ...(target ? [targetFigure(target)] : []),
   );
-  byId("check-alert").textContent = check?.reason ? `The check did not pass: ${check.reason}.` : "";
-
-  // Without a type, a browser may add ".txt" to the name.
-  const binary = (blob) => blob.slice(0, blob.size, "application/octet-stream");
-  const parts = [[name, model], ...Object.entries(files)];
+  byId("check-alert").textContent = hasFailed ? "Do not use this result: its outputs differ from the original's." : "";
+  const link = ({ name, url }) =>
+    download(name, url, `Download ${name}${hasFailed ? " anyway" : ""}`, hasFailed ? "button" : "button primary");
   byId("downloads").replaceChildren(
-    ...parts.map(([file, blob]) => download(file, binary(blob), `Download ${file}`, "button primary")),
-    download(name.replace(/\.onnx$/, ".html"), new Blob([html], { type: "text/html" }), "Save the report", "button"),
+    ...downloads.map(link),
+    download(downloads[0].name.replace(/\.onnx$/, ".html"), reportUrl, "Save the report", "button"),
   );
-  byId("data-hint").hidden = parts.length === 1;
+  byId("data-hint").hidden = downloads.length === 1;
   byId("report").replaceChildren(reportFrame(html));
   byId("result").hidden = false;
   byId("result-title").focus({ preventScroll: true });

@@ -1,40 +1,115 @@
-// Which of the user's files is the model, and which lie beside it. Files come as pairs of a path and a File.
+// Which of the user's files is the model, and which are its data. Files come as pairs of a path and a File.
+//
+// Nothing in a data file tells whose it is, and exporters give them all one name. So a model gets only the files that
+// came with it, that came while it asked for them, or that the user assigned to it.
 
 const isModel = ([path]) => /\.(onnx|onnxtxt)$/i.test(path);
-const looksLikeData = ([path]) => /[._]data(_\d+)?$/i.test(path);
+const looksLikeData = ([path]) => /[._](data(_\d+)?|bin|weights?)$/i.test(path);
+const folderOf = (path) => path.slice(0, path.lastIndexOf("/") + 1);
+const baseName = (path) => path.slice(folderOf(path).length);
 
-async function filesIn(entry) {
-  if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((...settle) => entry.file(...settle))]];
-  const reader = entry.createReader();
-  const files = [];
-  for (let batch; (batch = await new Promise((...settle) => reader.readEntries(...settle))).length > 0;)
-    files.push(...(await Promise.all(batch.map(filesIn))).flat());
-  return files;
+function within(folder, files) {
+  return files.filter(([path]) => path.startsWith(folder)).map(([path, file]) => [path.slice(folder.length), file]);
 }
 
-export const chosenFiles = (list) => Array.from(list, (file) => [file.name, file]);
+// It never changes, so the page can keep its selection until the next one has proved readable.
+export class Selection {
+  arrived = []; // The model, and all that came with it.
+  modelPath;
+  data = new Map(); // What the model may read, by location.
+  used = []; // The locations that it does read.
+  missing; // A location that it lacks.
+  spare = new Map(); // By name, the files that belong to no model.
+  guessed = []; // Locations in a subfolder that were given a file by its name alone.
+  mayGuess = true;
 
-// A folder counts as the files in it.
-export async function droppedFiles(transfer) {
-  const entries = Array.from(transfer.items, (item) => item.webkitGetAsEntry()).filter(Boolean);
-  if (!entries.some((entry) => entry.isDirectory)) return chosenFiles(transfer.files);
-  return (await Promise.all(entries.map(filesIn))).flat();
-}
-
-// A selection is {model, files, lacksData}. A model and its data may arrive one after the other, in either order.
-export function select(earlier, arrived) {
-  let models = arrived.filter(isModel);
-  if (models.length > 1) throw new Error(`these are ${models.length} models; choose one, with its data files`);
-  // A file of another name may be a model too, and if it is not, the core says what it is.
-  if (models.length === 0 && arrived.length === 1 && !earlier.lacksData && !looksLikeData(arrived[0])) models = arrived;
-  if (models.length === 0) {
-    const kept = earlier.model && !earlier.lacksData ? {} : earlier;
-    return { model: kept.model, files: { ...kept.files, ...Object.fromEntries(arrived) } };
+  get model() {
+    return this.arrived.find(([path]) => path === this.modelPath)?.[1];
   }
-  const [[path, model]] = models;
-  const folder = path.slice(0, path.lastIndexOf("/") + 1);
-  const beside = arrived
-    .filter(([other]) => other !== path && other.startsWith(folder))
-    .map(([other, file]) => [other.slice(folder.length), file]);
-  return { model, files: { ...(earlier.model ? {} : earlier.files), ...Object.fromEntries(beside) } };
+
+  get modelPaths() {
+    return this.arrived.filter(isModel).map(([path]) => path);
+  }
+
+  // A spare file that has the name of the missing one.
+  get suggestion() {
+    return this.missing && this.spare.get(baseName(this.missing));
+  }
+
+  with(changes) {
+    return Object.assign(new Selection(), this, changes);
+  }
+
+  // Nothing if the files are neither a model nor what this one lacks.
+  receiving(files) {
+    const models = files.filter(isModel);
+    if (models.length > 1) return this.emptied().with({ arrived: files });
+    if (models.length === 1) return this.withModel(models[0][0], files);
+    if (this.missing) return this.#supplied(files);
+    // A file of another name may be a model too, and if it is not, the core says what it is.
+    const mayBeModel = this.arrived.length === 0 && files.length === 1 && !looksLikeData(files[0]);
+    return mayBeModel ? this.withModel(files[0][0], files) : undefined;
+  }
+
+  emptied() {
+    return new Selection().with({ spare: this.spare });
+  }
+
+  withModel(modelPath, arrived = this.arrived) {
+    const byPath = Map.groupBy(arrived, ([path]) => path);
+    const others = arrived.filter(([path]) => path !== modelPath && byPath.get(path).length === 1);
+    const data = new Map(within(folderOf(modelPath), others));
+    // In a folder, each file lies where it belongs. Among several models, a namesake may be another one's.
+    const mayGuess = folderOf(modelPath) === "" && !others.some(isModel);
+    return this.emptied().with({ arrived, modelPath, data, mayGuess });
+  }
+
+  withData(location, file) {
+    return this.with({
+      data: new Map(this.data).set(location, file),
+      spare: new Map([...this.spare].filter(([, other]) => other !== file)),
+      guessed: this.guessed.filter((other) => other !== location),
+    });
+  }
+
+  withoutData(...locations) {
+    return this.with({ data: new Map([...this.data].filter(([location]) => !locations.includes(location))) });
+  }
+
+  withSpare(files) {
+    return this.with({ spare: new Map([...this.spare, ...files]) });
+  }
+
+  withoutSpare(name) {
+    return this.with({ spare: new Map([...this.spare].filter(([other]) => other !== name)) });
+  }
+
+  // Files that were picked one by one have lost their folders. Gives another selection to try, if there is one.
+  lookingFor(location) {
+    const name = baseName(location);
+    const namesakes = this.guessed.filter((other) => baseName(other) === name);
+    if (namesakes.length > 0) return this.withoutData(...namesakes).with({ guessed: [], mayGuess: false });
+    const file = this.mayGuess && !this.used.includes(name) && this.data.get(name);
+    if (!file || name === location) return undefined;
+    return this.withoutData(name)
+      .withData(location, file)
+      .with({ guessed: [...this.guessed, location] });
+  }
+
+  // The model's files, and the spare ones that these words of a command line name.
+  filesFor(words) {
+    const isNamed = ([name]) => words.some((word) => [":", "="].some((sign) => `${sign}${word}`.endsWith(sign + name)));
+    return Object.fromEntries([...[...this.spare].filter(isNamed), ...this.data]);
+  }
+
+  #supplied(files) {
+    const name = baseName(this.missing);
+    const fitting = files.filter(([path]) => path === name || `/${path}`.endsWith(`/${this.missing}`));
+    if (fitting.length !== 1) return undefined;
+    const [[path, file]] = fitting;
+    const folder = path === name ? "" : path.slice(0, -this.missing.length);
+    const others = within(folder, files).filter(([, other]) => other !== file);
+    const guessed = path === name && name !== this.missing ? [...this.guessed, this.missing] : this.guessed;
+    return this.with({ data: new Map([...others, ...this.data]).set(this.missing, file), guessed });
+  }
 }

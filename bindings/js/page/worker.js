@@ -3,8 +3,19 @@ import { info, simplify } from "../src/index.js";
 
 const runtime = new URL("../runtime/ort-wasm-simd-threaded.mjs", import.meta.url);
 
-async function run(model, options) {
+async function read({ model, options }) {
+  const used = new Set();
+  const onOpen = (name) => name !== model.name && used.add(name);
+  const found = await info(model, { ...options, onOpen }).then(
+    (info) => ({ info }),
+    (error) => (error.missingFile ? { missing: error.missingFile } : Promise.reject(error)),
+  );
+  postMessage({ result: { ...found, used: [...used] } });
+}
+
+async function run({ model, options, keeper }) {
   const onProgress = (stage) => postMessage({ progress: { stage } });
+  const onCheckProgress = (progress) => postMessage({ progress });
   let lastTold = 0;
   const onWritten = (written) => {
     if (performance.now() - lastTold < 100) return;
@@ -12,13 +23,12 @@ async function run(model, options) {
     postMessage({ progress: { written } });
   };
   const hasRuntime = (await fetch(runtime, { method: "HEAD" })).ok;
-  return simplify(model, { ...options, onProgress, onWritten, runtime: hasRuntime && runtime });
+  const callbacks = { onProgress, onCheckProgress, onWritten };
+  const result = await simplify(model, { ...options, ...callbacks, html: true, runtime: hasRuntime && runtime });
+  const files = [[options.outputName, result.model], ...Object.entries(result.files)];
+  const { before, after, check, target } = result.report;
+  keeper.postMessage({ files, report: { before, after, check, target }, html: result.html });
 }
 
-onmessage = async ({ data: { call, model, options } }) => {
-  try {
-    postMessage({ result: await { info, simplify: run }[call](model, options) });
-  } catch ({ kind, message }) {
-    postMessage({ error: { kind, message } });
-  }
-};
+onmessage = ({ data }) =>
+  ({ read, run })[data.call](data).catch(({ kind, message }) => postMessage({ error: { kind, message } }));

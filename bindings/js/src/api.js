@@ -4,6 +4,7 @@ import { Core, Format } from "./core.js";
 import { invalidOption } from "./error.js";
 import { makeExecutor } from "./executor.js";
 import { Folder, readable } from "./folder.js";
+import { asksForCheck } from "./options.js";
 import { loadRuntimes, threadsInBrowser } from "./runtime.js";
 
 const TRACE_FILE = ".onnxtrim-trace.json";
@@ -35,7 +36,7 @@ async function simplifyIn(begin, output, options, runtimesFor) {
     }
   };
   if (options.runtime === false) return attempt(undefined, false);
-  const result = options.check ? undefined : await attempt(undefined, true);
+  const result = asksForCheck(options) ? undefined : await attempt(undefined, true);
   return result ?? attempt(await runtimesFor(options), false);
 }
 
@@ -51,16 +52,19 @@ export function makeApi(compile, disk) {
     return Core.start(load, await compiling);
   };
 
-  const runtimesFor = ({ runtime, check, checkThreads = disk?.cores ?? threadsInBrowser(runtime) }) =>
-    loadRuntimes(runtime, check ? checkThreads : 1);
+  function runtimesFor(options) {
+    const { runtime, checkThreads = disk?.cores ?? threadsInBrowser(runtime) } = options;
+    return loadRuntimes(runtime, asksForCheck(options) ? checkThreads : 1);
+  }
 
   // These two give a function that starts a core, and tells the paths at which it finds the models.
-  async function inMemory(models, names, { files = {} }) {
+  async function inMemory(models, names, { files = {}, onOpen }) {
     const given = [...names.map((name, index) => [name, models[index]]), ...Object.entries(files)];
     const inputs = await Promise.all(given.map(async ([name, data]) => [name, await readable(name, data)]));
     return async () => {
       const core = await start(loadInMemory);
-      return { core, paths: names, folder: new Folder(core.module.FS, inputs, models[0] instanceof Blob) };
+      const events = { onOpen, onFailure: (error) => core.fail(error) };
+      return { core, paths: names, folder: new Folder(core.module.FS, inputs, models[0] instanceof Blob, events) };
     };
   }
 

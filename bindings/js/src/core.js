@@ -7,6 +7,8 @@ import { flagsOf } from "./options.js";
 // By onnxtrim_status.
 const KINDS = ["", "invalidModel", "invalidOption", "io", "cancelled", "callbackFailed", "outOfMemory", "internal"];
 
+const MISSING_FILE = /cannot read the data file '(?:\.\/)?(.*)': (?:No such file or directory|Not a directory)$/;
+
 export const Format = { TEXT: 0, JSON: 1, HTML: 3 };
 
 export class Core {
@@ -28,12 +30,12 @@ export class Core {
     this.module = module;
     this.heap = new Heap(module);
     this.#options = module._onnxtrim_options_new();
-    module._onnxtrim_options_use_javascript_names(this.#options);
   }
 
   configure(options) {
     const { module, heap } = this;
     const { check = 0, onCheckProgress, onProgress, rewriter, shouldCancel } = options;
+    if (!options.flags) module._onnxtrim_options_use_javascript_names(this.#options);
     for (const [flag, values] of flagsOf(options)) {
       const list = heap.putWords(values.map((value) => heap.putText(value)));
       this.#call(module._onnxtrim_options_set, this.#options, heap.putText(flag), list, values.length);
@@ -55,6 +57,11 @@ export class Core {
       heap.scoped(() => module._onnxtrim_reply_model(reply, heap.put(next), next.length));
     };
     module._onnxtrim_options_set_rewriter(this.#options, this.#callback("viiii", rewrite), 0);
+  }
+
+  // Ends the call with this error, whatever the core makes of it.
+  fail(error) {
+    this.#thrown.push(error);
   }
 
   // Takes the address of an onnxtrim_executor.
@@ -119,11 +126,14 @@ export class Core {
     try {
       status = action(...values, error);
     } catch (cause) {
-      if (cause instanceof OnnxtrimError) throw cause;
+      if (this.#thrown.length > 0) throw this.#thrown[0];
       throw new OnnxtrimError("internal", `the WebAssembly module stopped: ${cause.message}`, { cause });
     }
     if (this.#thrown.length > 0) throw this.#thrown[0];
-    if (status !== 0) throw new OnnxtrimError(KINDS[status], this.#contents(this.heap.words(error, 1)[0]));
+    if (status === 0) return;
+    const failure = new OnnxtrimError(KINDS[status], this.#contents(this.heap.words(error, 1)[0]));
+    const [, missingFile] = MISSING_FILE.exec(failure.message) ?? [];
+    throw Object.assign(failure, missingFile && { missingFile });
   }
 
   #result(action, ...values) {

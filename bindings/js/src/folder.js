@@ -7,6 +7,7 @@ const APART = ".result";
 const SMALLEST_READ = 2 ** 14;
 const LARGEST_READ = 2 ** 23;
 const BLOB_SIZE = 2 ** 25;
+const EIO = 29; // As WASI numbers it.
 
 // Only a browser's workers can read a Blob without waiting.
 const readsBlobs = typeof FileReaderSync === "function";
@@ -55,6 +56,7 @@ class Contents {
     const ahead = position === end ? 2 * this.#window.data.length : 0;
     const length = Math.min(Math.max(wanted, ahead, SMALLEST_READ), LARGEST_READ);
     const read = new FileReaderSync().readAsArrayBuffer(data.slice(position - start, position - start + length));
+    if (read.byteLength < Math.min(length, start + data.size - position)) throw new Error("the file has shrunk");
     return (this.#window = { start: position, data: new Uint8Array(read) });
   }
 
@@ -101,10 +103,12 @@ export class Folder {
   #fs;
   #givesBlobs;
   #contents = new WeakMap(); // By node.
-  #inputs = new WeakSet();
+  #inputs = new WeakMap(); // The names of the nodes that were given.
+  #events;
 
-  // `inputs` are pairs of a name and what readable() gave.
-  constructor(fs, inputs, givesBlobs) {
+  // `inputs` are pairs of a name and what readable() gave. `events` has `onFailure`, and may have `onOpen`.
+  constructor(fs, inputs, givesBlobs, events) {
+    this.#events = events;
     this.#fs = fs;
     this.#givesBlobs = givesBlobs;
     this.#adopt(fs.lookupPath("/tmp").node, true);
@@ -139,7 +143,19 @@ export class Folder {
     }
     if (!this.#contents.has(node)) throw invalidOption(`${JSON.stringify(name)} is outside the model's folder`);
     this.#contents.get(node).append(data);
-    this.#inputs.add(node);
+    this.#inputs.set(node, name);
+  }
+
+  // An exception must not cross the core, which is only told that the operation failed.
+  #guarded(operation) {
+    return (...values) => {
+      try {
+        return operation(...values);
+      } catch (error) {
+        this.#events.onFailure(error);
+        throw new this.#fs.ErrnoError(EIO);
+      }
+    };
   }
 
   // Takes over a node of Emscripten's file system in memory, and all that is created below it.
@@ -154,22 +170,23 @@ export class Folder {
     node.node_ops = { ...inherited, getattr: () => ({ ...inherited.getattr(node), size: contents.size }) };
     node.stream_ops = {
       llseek: (stream, offset, whence) => offset + [0, stream.position, contents.size][whence],
-      read: (_, memory, at, length, position) => {
+      open: this.#guarded(() => this.#inputs.has(node) && this.#events.onOpen?.(this.#inputs.get(node))),
+      read: this.#guarded((_, memory, at, length, position) => {
         try {
           const bytes = contents.bytesFrom(position, length);
           new Uint8Array(memory.buffer, memory.byteOffset + at, length).set(bytes);
           return bytes.length;
         } catch (cause) {
-          throw this.#inputs.has(node) ? unreadable(node.name, cause) : outOfMemory(cause);
+          throw this.#inputs.has(node) ? unreadable(this.#inputs.get(node), cause) : outOfMemory(cause);
         }
-      },
+      }),
       // The core writes each file once, from its start to its end.
-      write: (_, memory, at, length) => {
+      write: this.#guarded((_, memory, at, length) => {
         contents.append(allocate(() => new Uint8Array(memory.buffer, memory.byteOffset + at, length).slice()));
         if (this.#givesBlobs && readsBlobs) contents.spill();
         if (!isTemporary) this.bytesWritten += length;
         return length;
-      },
+      }),
     };
     return node;
   }

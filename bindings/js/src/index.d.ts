@@ -11,6 +11,8 @@ export type Stage = "Reading" | "Rewriting" | "Checking" | "Writing";
 export interface ModelOptions extends ModelFlags {
   /** Is asked often. True ends the call with an error of the kind "cancelled". */
   shouldCancel?: () => boolean;
+  /** More options, as the words of a command line. With it, messages name options by their flags. */
+  flags?: readonly string[];
 }
 
 export interface InfoOptions extends ModelOptions {
@@ -26,6 +28,8 @@ export interface DataOptions {
   files?: Record<string, Data>;
   /** What messages call the model; a File's own name by default. With `.onnxtxt`, it is read as ONNX text. */
   name?: string;
+  /** Is told the name of the model or of one of `files`, each time it is opened. */
+  onOpen?: (name: string) => void;
 }
 
 export interface CheckProgress {
@@ -276,6 +280,8 @@ export interface RuleInfo {
 /** What a call rejects with, unless one of your callbacks threw. Its message is one line that names the cause. */
 export class OnnxtrimError extends Error {
   readonly kind: "invalidModel" | "invalidOption" | "io" | "cancelled" | "callbackFailed" | "outOfMemory" | "internal";
+  /** The data file that the model lacks, if that is the cause. For a model given as data, it is a key for `files`. */
+  readonly missingFile?: string;
 }
 
 /** Bytes give bytes. A Blob gives Blobs, and in a browser's worker it is read in place. */

@@ -1,4 +1,5 @@
 // Turns an options object into the command's flags. The core parses and judges them.
+import { invalidOption } from "./error.js";
 import { SEPARATORS } from "./separators.js";
 
 // Options that are no flags.
@@ -6,8 +7,10 @@ const OWN = [
   "check",
   "checkThreads",
   "files",
+  "flags",
   "name",
   "onCheckProgress",
+  "onOpen",
   "onProgress",
   "onWritten",
   "outputName",
@@ -36,11 +39,28 @@ function valuesOf(key, value) {
   return entries.map(([name, item]) => `${name}${SEPARATORS[key] ?? "="}${item}`);
 }
 
-// Pairs of a flag and its values. An option that is false or empty is not given.
-export function flagsOf(options) {
+function flagsAmong(words) {
+  if (!Array.isArray(words)) throw invalidOption("flags takes an array of words");
+  const flags = [];
+  for (const word of words.map(String)) {
+    if (/^-\D/.test(word)) flags.push([word, []]);
+    else if (flags.length > 0) flags.at(-1)[1].push(word);
+    else throw invalidOption(`${JSON.stringify(word)} follows no flag`);
+  }
+  return flags;
+}
+
+// Pairs of a flag and its values.
+export const flagsOf = (options) => [...flagsOfNamed(options), ...flagsAmong(options.flags ?? [])];
+
+export const asksForCheck = (options) =>
+  Boolean(options.check) || flagsOf(options).some(([flag]) => flag.startsWith("--check-n"));
+
+// An option that is false or empty is not given.
+function flagsOfNamed(options) {
   return Object.entries(options).flatMap(([key, value]) => {
     if (value === undefined || value === null || OWN.includes(key)) return [];
-    if (SHORTHANDS.has(key)) return flagsOf(SHORTHANDS.get(key)(value));
+    if (SHORTHANDS.has(key)) return flagsOfNamed(SHORTHANDS.get(key)(value));
     const flag = `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
     if (typeof value === "boolean") return value ? [[flag, []]] : [];
     const values = valuesOf(key, value);

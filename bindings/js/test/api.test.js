@@ -55,6 +55,11 @@ for (const [options, flags] of [
     "--image-inputs image --image-uint8 --image-mean 0.5 --image-scale 255",
   ],
   [{ ioType: { y: "float16" } }, "--io-type y=float16"],
+  [
+    { dtype: "float16", keepIoTypes: true, noMeasureRanges: true },
+    "--dtype float16 --keep-io-types --no-measure-ranges",
+  ],
+  [{ flags: ["--set-dim=batch=2", "--rename", "y=out"], exact: true }, "--set-dim batch=2 --rename y=out --exact"],
   [{ rename: { y: "out" } }, "--rename y=out"],
   [{ annotateModelInfo: true }, "--annotate"],
 ]) {
@@ -84,6 +89,26 @@ test("external data goes in and comes out", async () => {
   assert.deepEqual(Object.keys(result.files), ["out.onnx.data"]);
   assertSameBytes(result.files["out.onnx.data"], `${expected}.data`);
   assert.equal(result.report.check.verdict, "passed");
+});
+
+test("a caller learns which data files a model reads or lacks", async () => {
+  await assert.rejects(info(modelBytes("scattered/net.onnx")), { kind: "io", missingFile: "weights/all.bin" });
+  const opened = new Set();
+  await info(external, { files: { ...files, unread: small }, onOpen: (name) => opened.add(name) });
+  assert.deepEqual([...opened], ["model.onnx", "net.onnx.data"]);
+});
+
+test("float16 is measured and checked with the runtime", async () => {
+  const { model, report } = await simplify(small, { dtype: "float16", check: 1 });
+  assert.equal(report.check.verdict, "passed");
+  assert.match((await info(model)).inputs[0].type, /^float16/);
+});
+
+test("info lists inner tensors, and draws the graph", async () => {
+  const { tensors, html } = await info(small, { tensors: ["fla*"], html: true });
+  assert.deepEqual(tensors, JSON.parse(native("info", modelPath("small.onnx"), "--tensors", "fla*", "--json")).tensors);
+  assert.equal(tensors[0].name, "flat");
+  assert.match(html, /BatchNormalization/);
 });
 
 test("a result may have its input's name", async () => {

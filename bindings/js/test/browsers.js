@@ -38,6 +38,13 @@ export function pathOfBrowser(name) {
   return execFileSync("sh", ["-c", 'command -v "$0" || true', COMMANDS[name]], { encoding: "utf8" }).trim();
 }
 
-export function launch(name) {
-  return puppeteer.launch({ ...SETTINGS[name], executablePath: pathOfBrowser(name), timeout: 120_000 });
+// `downloads` is the folder that they go to, and `args` are further flags of the browser.
+export function launch(name, { downloads, args = [] } = {}) {
+  const settings = { ...SETTINGS[name], args: [...(SETTINGS[name].args ?? []), ...args] };
+  if (downloads && name === "chromium") settings.downloadBehavior = { policy: "allow", downloadPath: downloads };
+  if (downloads && name === "firefox") {
+    const saving = { "browser.download.dir": downloads, "browser.download.folderList": 2 };
+    settings.extraPrefsFirefox = { ...settings.extraPrefsFirefox, ...saving };
+  }
+  return puppeteer.launch({ ...settings, executablePath: pathOfBrowser(name), timeout: 120_000 });
 }

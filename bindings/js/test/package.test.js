@@ -23,7 +23,13 @@ test("the example simplifies SqueezeNet", () => {
   assertSameBytes(readFileSync(join(cwd, "small.onnx")), nativeResult("squeezenet.onnx"));
 
   run("node_modules/.bin/onnxtrim-web", "--copy-to", "site");
-  for (const file of ["index.html", "page/worker.js", "dist/onnxtrim.wasm", "runtime/ort-wasm-simd-threaded.wasm"])
+  for (const file of [
+    "index.html",
+    "page/worker.js",
+    "dist/onnxtrim.wasm",
+    "runtime/ort-wasm-simd-threaded.wasm",
+    "THIRD_PARTY_NOTICES.txt",
+  ])
     assert.ok(existsSync(join(cwd, "site", file)), file);
 
   rmSync(join(cwd, "node_modules/onnxruntime-web"), { recursive: true });

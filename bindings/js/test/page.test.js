@@ -1,211 +1,307 @@
-// Drives the page in headless Chromium. Screenshots go to build-web/screenshots.
+// Drives the page in headless Chromium and Firefox. Screenshots go to build-web/screenshots.
 import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
-import { after, test } from "node:test";
-import { chromium } from "playwright-core";
-import { assertSameBytes, inRepository, modelBytes, modelPath, nativeResult } from "./support.js";
+import { dirname, join } from "node:path";
+import { after, before, describe, test } from "node:test";
+import { launch } from "./browsers.js";
+import { NATIVE, assertSameBytes, inRepository, modelBytes, modelPath, nativeResult, newFolder } from "./support.js";
+import { Visitor } from "./visitor.js";
 
 const SERVE = inRepository("bindings/js/serve.js");
 const server = spawn(process.execPath, [SERVE, "--port", "0"], { stdio: ["ignore", "pipe", "inherit"] });
 after(() => server.kill());
 const site = new URL(/http\S+/.exec(await once(server.stdout, "data"))[0]);
 
-function launch(...args) {
-  const executablePath = execFileSync("sh", ["-c", 'command -v "${CHROMIUM:-chromium}"'], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", ...args] });
-}
-const browser = await launch();
-after(() => browser.close());
+// Two models whose files have the same names and sizes, and other weights.
+const [MINE, OTHER] = ["external/net.onnx", "other/net.onnx"];
 
-// Every test also holds the page to no script errors, no dialogs, and nothing but downloads from its own site.
-function pageTest(name, work, { flags, ...settings } = {}) {
-  test(name, async (t) => {
-    const own = flags && (await launch(...flags));
-    const context = await (own ?? browser).newContext(settings);
-    t.after(() => (own ?? context).close());
-    context.setDefaultTimeout(120_000);
-    const [faults, requests] = [[], []];
-    context.on("weberror", (fault) => faults.push(fault.error().message));
-    context.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-    context.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
-    context.on("request", (request) => requests.push(request));
-    const page = await context.newPage();
-    await page.goto(site.href);
-    await work(page, requests);
-    assert.deepEqual(faults, []);
-    const strays = requests.filter(
-      (one) => new URL(one.url()).origin !== site.origin || !/GET|HEAD/.test(one.method()),
+function written(name, contents) {
+  const path = join(newFolder(), name);
+  writeFileSync(path, contents);
+  return path;
+}
+
+async function assertGivesWeightsOf(user, model) {
+  await user.simplify();
+  const [[name, graph], [, weights]] = await user.downloadAll();
+  const expected = nativeResult(model, [], name);
+  assertSameBytes(graph, expected);
+  assertSameBytes(weights, `${expected}.data`);
+  return name;
+}
+
+// Runs the command that the page shows, in a shell and on a copy of the model.
+async function assertCommandGivesTheSame(user, model) {
+  const [[name, bytes]] = await user.downloadAll();
+  const cwd = newFolder();
+  cpSync(dirname(model), cwd, { recursive: true });
+  const env = { PATH: `${dirname(NATIVE)}:${process.env.PATH}` };
+  execFileSync("bash", ["-c", await user.text("#command")], { cwd, env, stdio: "pipe" });
+  assertSameBytes(bytes, join(cwd, name));
+}
+
+for (const browserName of ["chromium", "firefox"]) {
+  describe(browserName, () => {
+    const downloads = newFolder();
+    let browser;
+    before(async () => (browser = await launch(browserName, { downloads })));
+    after(() => browser.close());
+
+    // Every test also holds the page to no script errors, no dialogs, and nothing but downloads from its own site.
+    function pageTest(name, work, args) {
+      test(name, async (t) => {
+        const own = args && (await launch(browserName, { args }));
+        const user = await Visitor.arrive(own ?? browser, site, downloads);
+        t.after(() => (own ?? user.page).close());
+        await work(user);
+        assert.deepEqual(user.faults, []);
+      });
+    }
+    const inChromium = browserName === "chromium" ? pageTest : () => {};
+
+    pageTest("the example is simplified and checked on one click", async (user) => {
+      await user.record("#status");
+      await user.click("#example");
+      await user.sees("#figures", /Nodes.*\(−[4-9]\d%\).*Passed/s);
+      assert.ok((await user.recorded()).includes("Running the original (2 of 3)…"));
+      assert.ok(await user.page.evaluate(() => crossOriginIsolated));
+      await user.seesInReport("#rules", /fuse_bn_into_conv/);
+    });
+
+    pageTest("a data file is never kept for the next model", async (user) => {
+      await user.choose(MINE, `${MINE}.data`);
+      const first = await assertGivesWeightsOf(user, MINE);
+      await user.choose(OTHER);
+      await user.sees("#files .missing", /net\.onnx\.data/);
+      assert.ok(await user.lacks("#simplify", "#result", "#files .data"));
+      await user.drop(`${OTHER}.data`);
+      assert.notEqual(await assertGivesWeightsOf(user, OTHER), first);
+    });
+
+    pageTest("a data file that comes first is used only when the user says so", async (user) => {
+      await user.choose(MINE, `${MINE}.data`);
+      await user.sees("#files .data", /net\.onnx\.data/);
+      await user.drop(`${OTHER}.data`);
+      await user.sees("#files .spare", /net\.onnx\.data/);
+      await assertGivesWeightsOf(user, MINE);
+      await user.drop(OTHER);
+      await user.sees("#files .missing", /net\.onnx\.data/);
+      await user.click("[aria-label^='Use the spare one']");
+      await assertGivesWeightsOf(user, OTHER);
+      assert.ok(await user.lacks("#files .spare"));
+    });
+
+    pageTest("a data file is replaced and removed", async (user) => {
+      await user.choose(OTHER, `${MINE}.data`);
+      await user.pick(".data [aria-label^=Replace]", written("renamed.bin", modelBytes(`${OTHER}.data`)));
+      await user.sees("#files .data", /From renamed\.bin/);
+      await assertGivesWeightsOf(user, OTHER);
+      await user.click(".data [aria-label^=Remove]");
+      await user.sees("#files .missing", /net\.onnx\.data/);
+      await user.pick(".missing [aria-label^=Choose]", written("short.data", "short"));
+      await user.sees("#file-alert", /net\.onnx\.data/);
+      await user.click(".model [aria-label^=Remove]");
+      await user.page.waitForSelector("#held", { hidden: true });
+    });
+
+    pageTest("data in a subfolder is asked for, or found among the chosen files", async (user) => {
+      await user.choose("scattered/net.onnx");
+      await user.sees("#files .missing b", /^weights\/all\.bin$/);
+      await user.choose("scattered/weights/all.bin");
+      await assertGivesWeightsOf(user, "scattered/net.onnx");
+      await user.click(".model [aria-label^=Remove]");
+      await user.choose("scattered/net.onnx", "scattered/weights/all.bin");
+      await user.sees("#files .data b", /^weights\/all\.bin$/);
+    });
+
+    inChromium("each of a folder's models gets its own data", async (user) => {
+      await user.dropFromDisk("family");
+      for (const model of [OTHER, MINE]) {
+        await user.sees("#model-choice", /one of 2 models/);
+        await user.page.select("#model-choice", `family/${model}`);
+        await user.sees("#files .model b", new RegExp(model));
+        await assertGivesWeightsOf(user, model);
+      }
+    });
+
+    pageTest("a stray or broken file discards nothing", async (user) => {
+      await user.choose("small.onnx", "rare.onnx");
+      await user.sees("#model-choice", /one of 2 models/);
+      await user.page.select("#model-choice", "small.onnx");
+      await user.type("#sizes input", "3");
+      await user.simplify();
+      await user.drop(written("notes.txt", "Milk"));
+      await user.sees("#file-status", /Set aside: notes\.txt/);
+      await user.drop(written("cut.onnx", modelBytes("small.onnx").subarray(0, 900)));
+      await user.sees("#file-alert", /cut\.onnx/);
+      assert.match(await user.text("#command"), /small\.onnx .* --set-dim batch=3$/);
+      assertSameBytes((await user.downloadAll())[0][1], nativeResult("small.onnx", ["--set-dim", "batch=3"]));
+    });
+
+    pageTest("a file that changed on disk gets a message", async (user) => {
+      const data = written("net.onnx.data", modelBytes(`${MINE}.data`));
+      await user.choose(MINE, data);
+      await user.sees("#files .data", /net\.onnx\.data/);
+      copyFileSync(modelPath(`${OTHER}.data`), data);
+      await user.click("#simplify");
+      await user.sees("#run-alert", /net\.onnx\.data has changed/);
+    });
+
+    pageTest("a failed check looks like one", async (user) => {
+      await user.choose("small.onnx");
+      await user.click("#check");
+      await user.drop("wrong.txt");
+      await user.sees("#files .spare", /wrong\.txt/);
+      await user.type("#more-flags", "--rules 'wrong.txt'");
+      await user.simplify();
+      await user.sees("#figures .bad", /Failed/);
+      await user.sees("#check-alert", /Do not use/);
+      assert.ok(await user.lacks("#downloads .primary"));
+      await user.seesInReport("#verdict.failed", /fails after .*wrong/);
+    });
+
+    pageTest("the command does what the page does", async (user) => {
+      const model = written("-it's $(small).onnx", modelBytes("small.onnx"));
+      await user.choose(model);
+      await user.type("#sizes label:nth-child(1) input", "12");
+      await user.type("#sizes label:nth-child(2) input", "5");
+      await user.page.select("#target", "--for openvino");
+      await user.page.select("#precision", "--dtype float16");
+      await user.type("#opset", "19");
+      await user.type("#output-name", "half");
+      await user.page.keyboard.press("Enter");
+      await user.sees("#figures", /For openvino.*Fits/s);
+      const flags = "--set-dim batch=12 --overwrite-input-shape image:0,0,5,0 --for openvino --dtype float16";
+      assert.ok((await user.text("#command")).endsWith(` half.onnx ${flags} --target-opset 19`));
+      await assertCommandGivesTheSame(user, model);
+      await user.click("#exact");
+      assert.ok(await user.lacks("#result"));
+    });
+
+    pageTest("each named dim has one field, which takes 0", async (user) => {
+      await user.choose("decoder.onnx");
+      await user.sees("#sizes", /^batch\s*sequence\s*past$/);
+      await user.type("#sizes label:last-child input", "0");
+      await user.simplify();
+      assertSameBytes((await user.downloadAll())[0][1], nativeResult("decoder.onnx", ["--set-dim", "past=0"]));
+    });
+
+    pageTest("a double click runs, and Escape cancels", async (user) => {
+      await user.choose("chain.onnx");
+      await user.click("#simplify");
+      await user.page.keyboard.press("Escape");
+      await user.sees("#status", /Cancelled/);
+      await user.click("#simplify", { count: 2 });
+      await user.sees("#figures", /20,000/);
+    });
+
+    pageTest("bad files and flags get a message in the page's terms", async (user) => {
+      await user.choose(written("weights.pt", "PK\x03\x04 and so on"));
+      await user.sees("#file-alert", /weights\.pt/);
+      await user.choose("small.onnx");
+      await user.type("#more-flags", "--agressive");
+      await user.click("#simplify");
+      await user.sees("#run-alert", /--agressive.*--aggressive/);
+    });
+
+    pageTest("names from a model stay text", async (user) => {
+      const markup = /<img src=x onerror=alert\(1\)>/;
+      const model = written("<img src=x onerror=alert(1)>.onnx", modelBytes("markup.onnx"));
+      await user.choose(model);
+      await user.sees("#sizes", markup);
+      await user.type("#sizes input", "3");
+      await user.simplify();
+      await user.seesInReport("#diff", markup);
+      assert.ok(await user.lacks("main img"));
+      assert.equal(await (await user.report()).$("img"), null);
+      await assertCommandGivesTheSame(user, model);
+    });
+
+    for (const [name, ...files] of [["large"], ["nested"], ["far", "far.bin"]]) {
+      inChromium(`${name}.onnx gives the native bytes`, async (user) => {
+        await user.choose(`${name}.onnx`, ...files);
+        await user.simplify();
+        const parts = await user.downloadAll();
+        const expected = nativeResult(`${name}.onnx`, [], parts[0][0]);
+        for (const [file, bytes] of parts) assertSameBytes(bytes, join(dirname(expected), file));
+      });
+    }
+
+    inChromium("a rare operator is folded", async (user) => {
+      await user.choose("rare.onnx");
+      await user.simplify();
+      await user.sees("#figures", /was 2 \(−50%\)/);
+    });
+
+    inChromium("an old result frees its storage", async (user) => {
+      const internals = await browser.newPage();
+      const isStored = async () => {
+        await internals.goto("chrome://blob-internals");
+        return /Length: \d\d,\d{3},\d{3}/.test(await internals.content());
+      };
+      await user.page.bringToFront();
+      await user.choose("large.onnx");
+      await user.type("#more-flags", "--dtype float16 --no-measure-ranges");
+      await user.simplify();
+      assert.ok(await isStored());
+      await user.page.bringToFront();
+      await user.click("#exact");
+      await user.until(async () => !(await isStored()));
+      await internals.close();
+    });
+
+    inChromium(
+      "a model too large for the browser says so",
+      async (user) => {
+        await user.choose("large.onnx");
+        await user.click("#simplify");
+        await user.sees("#run-alert", /too large for the browser/);
+      },
+      ["--js-flags=--wasm-max-mem-pages=512"],
     );
-    assert.deepEqual(
-      strays.map((one) => one.url()),
-      [],
-    );
+
+    for (const [device, width] of Object.entries({ desktop: 1280, phone: 360 })) {
+      inChromium(`nothing overflows on a ${device}`, async (user) => {
+        const { page } = user;
+        const fits = () => document.documentElement.scrollWidth <= innerWidth;
+        const shoot = async (stage) => {
+          assert.ok(await page.evaluate(fits));
+          for (const value of ["light", "dark"]) {
+            await page.emulateMediaFeatures([{ name: "prefers-color-scheme", value }]);
+            const path = inRepository(`build-web/screenshots/${device}-${stage}-${value}.png`);
+            mkdirSync(dirname(path), { recursive: true });
+            await page.screenshot({ path, fullPage: true });
+          }
+        };
+        await page.setViewport({ width, height: 800 });
+        await shoot("start");
+        await user.choose(MINE);
+        await user.sees("#files .missing", /net/);
+        await shoot("missing");
+        await user.choose(`${MINE}.data`);
+        await user.type("#sizes input", "1");
+        await user.simplify();
+        await user.seesInReport("#rules", /fuse_bn_into_conv/);
+        await page.waitForSelector("iframe[height]");
+        assert.ok(await (await user.report()).evaluate(fits));
+        await shoot("result");
+      });
+    }
   });
 }
 
-const choose = (page, ...names) => page.setInputFiles("#picker", names.map(modelPath));
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const report = (page) => page.frameLocator("iframe");
-const shown = (scope, text) => scope.getByText(text).first().waitFor();
-const focusedId = (page) => page.evaluate(() => document.activeElement.id);
-
-// As from a file manager, onto a corner of the page.
-async function drop(page, ...names) {
-  const session = await page.context().newCDPSession(page);
-  const data = { items: [], files: names.map(modelPath), dragOperationsMask: 1 };
-  for (const type of ["dragEnter", "dragOver", "drop"])
-    await session.send("Input.dispatchDragEvent", { type, x: 9, y: 9, data });
-}
-
-async function downloaded(page, start) {
-  const [download] = await Promise.all([page.waitForEvent("download"), start()]);
-  return [download.suggestedFilename(), readFileSync(await download.path())];
-}
-
-async function assertDownloads(page, name, path) {
-  const [suggested, bytes] = await downloaded(page, () =>
-    page.getByRole("link", { name: `Download ${name}`, exact: true }).click(),
+test("the site has every notice that the page links to", async () => {
+  const html = readFileSync(inRepository("bindings/js/page/index.html"), "utf8");
+  const texts = Array.from(html.matchAll(/<a href="(.*?)"/g), async ([, path]) =>
+    (await fetch(new URL(path, site))).text(),
   );
-  assert.equal(suggested, name);
-  assertSameBytes(bytes, path);
-}
-
-pageTest("a model is pinned, simplified and saved by keyboard", async (page, requests) => {
-  const { keyboard } = page;
-  const choosing = page.waitForEvent("filechooser");
-  await keyboard.press("Tab");
-  await keyboard.press("Space");
-  await (await choosing).setFiles(modelPath("small.onnx"));
-  await page.locator("#model-name:focus").waitFor();
-  for (const size of ["12", "5"]) {
-    await keyboard.press("Tab");
-    await keyboard.type(size);
-  }
-  assert.equal(await page.getByLabel("offset, axis 0 (batch)").inputValue(), "12");
-  await keyboard.press("Enter");
-  await page.locator("#result-title:focus").waitFor();
-  await keyboard.press("Tab");
-  const [name, bytes] = await downloaded(page, () => keyboard.press("Enter"));
-  assert.equal(name, "small.simplified.onnx");
-  assertSameBytes(bytes, nativeResult("small.onnx", ["--overwrite-input-shape", "image:12,32,5,2", "offset:12,1"]));
-  await shown(report(page), "fuse_bn_into_conv");
-  assert.ok(!requests.some((one) => one.url().includes("runtime/") && one.method() === "GET"));
-
-  await page.getByLabel("Exact").check();
-  assert.ok(await page.locator("#result").isHidden());
+  const notices = (await Promise.all(texts)).join();
+  for (const name of ["Apache License", "protobuf", "onnx/onnx", "dagre", "emscripten", "onnxruntime-web"])
+    assert.match(notices, new RegExp(name, "i"));
 });
-
-pageTest("a data file is asked for, read, checked and written", async (page) => {
-  await drop(page, "external/net.onnx");
-  await shown(page.getByRole("alert"), "net.onnx.data");
-  await drop(page, "external/net.onnx.data");
-  await page.getByLabel("Check the result").check();
-  await button(page, "Simplify").click();
-  await shown(page.locator("#figures"), "Passed");
-  const expected = nativeResult("external/net.onnx", [], "net.simplified.onnx");
-  await assertDownloads(page, "net.simplified.onnx", expected);
-  await assertDownloads(page, "net.simplified.onnx.data", `${expected}.data`);
-});
-
-pageTest("data may come first, or in a folder", async (page) => {
-  await choose(page, "external/net.onnx.data");
-  await shown(page, "Now add the model");
-  await choose(page, "external/net.onnx");
-  await button(page, "Simplify").waitFor();
-  await choose(page, "small.onnx", "rare.onnx");
-  await shown(page.getByRole("alert"), "these are 2 models");
-  await drop(page, "scattered");
-  await button(page, "Simplify").click();
-  await page.getByRole("link", { name: "net.simplified.onnx.data" }).waitFor();
-});
-
-for (const [name, files] of [["large"], ["nested"], ["far", ["far.bin"]]]) {
-  pageTest(`${name}.onnx gives the native bytes`, async (page) => {
-    await choose(page, `${name}.onnx`, ...(files ?? []));
-    await button(page, "Simplify").click();
-    const [output, suffix] = [`${name}.simplified.onnx`, files ? ".data" : ""];
-    await assertDownloads(page, output + suffix, nativeResult(`${name}.onnx`, [], output) + suffix);
-  });
-}
-
-pageTest("a rare operator is folded", async (page) => {
-  await choose(page, "rare.onnx");
-  await button(page, "Simplify").click();
-  await shown(page.locator("#figures"), "was 2 (−50%)");
-});
-
-pageTest("a run is cancelled, and the next one works", async (page) => {
-  await choose(page, "chain.onnx");
-  await button(page, "Simplify").click();
-  await page.keyboard.press("Escape");
-  await shown(page.getByRole("status"), "Cancelled.");
-  assert.equal(await focusedId(page), "simplify");
-  await page.keyboard.press("Enter");
-  await shown(page.locator("#figures"), "20,000");
-});
-
-pageTest("bad files and sizes get a message", async (page) => {
-  for (const [name, buffer, message] of [
-    ["cut.onnx", modelBytes("small.onnx").subarray(0, 900), /cut\.onnx/],
-    ["weights.pt", Buffer.from("PK\x03\x04 and so on"), /weights\.pt/],
-  ]) {
-    await page.setInputFiles("#picker", { name, buffer, mimeType: "" });
-    await shown(page.getByRole("alert"), message);
-  }
-  await choose(page, "small.onnx");
-  await page.getByLabel("image, axis 0").fill("99999999999");
-  await button(page, "Simplify").click();
-  await shown(page.getByRole("alert"), "99999999999");
-});
-
-pageTest(
-  "a model too large for the browser says so",
-  async (page) => {
-    await choose(page, "large.onnx");
-    await button(page, "Simplify").click();
-    await shown(page.getByRole("alert"), "too large for the browser");
-  },
-  { flags: ["--js-flags=--wasm-max-mem-pages=512"] },
-);
-
-pageTest("names from a model stay text", async (page) => {
-  const markup = "<img src=x onerror=alert(1)>";
-  await page.setInputFiles("#picker", { name: `${markup}.onnx`, buffer: modelBytes("markup.onnx"), mimeType: "" });
-  await shown(page.locator("#inputs"), markup);
-  await page.locator("#inputs input").fill("3");
-  await button(page, "Simplify").click();
-  await shown(report(page).locator("#diff"), markup);
-  assert.equal((await page.locator("main img").count()) + (await report(page).locator("img").count()), 0);
-});
-
-for (const [name, width, colorScheme] of [
-  ["desktop", 1280, "light"],
-  ["phone", 360, "dark"],
-]) {
-  const shoot = (page, stage) =>
-    page.screenshot({ path: inRepository(`build-web/screenshots/${name}-${stage}.png`), fullPage: true });
-  const fits = () => document.documentElement.scrollWidth <= innerWidth;
-  pageTest(
-    `nothing overflows on a ${name}`,
-    async (page) => {
-      await shoot(page, "start");
-      await choose(page, "external/net.onnx", "external/net.onnx.data");
-      await page.getByLabel("image, axis 0").fill("1");
-      await button(page, "Simplify").click();
-      await shown(report(page), "fuse_bn_into_conv");
-      await page.locator("iframe[height]").waitFor();
-      assert.ok(await page.evaluate(fits));
-      assert.ok(await report(page).locator("html").evaluate(fits));
-      await shoot(page, "result");
-      await page.locator("iframe").evaluate((frame) => frame.scrollIntoView());
-      await page.screenshot({ path: inRepository(`build-web/screenshots/${name}-report.png`) });
-    },
-    { viewport: { width, height: 800 }, colorScheme },
-  );
-}
 
 test("the server listens on loopback and serves only the site", async () => {
   assert.equal(site.hostname, "127.0.0.1");

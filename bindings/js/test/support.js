@@ -15,8 +15,10 @@ const scratch = mkdtempSync(join(tmpdir(), "onnxtrim-test-"));
 after(() => rmSync(scratch, { recursive: true }));
 export const newFolder = () => mkdtempSync(join(scratch, "case-"));
 
+export const NATIVE = inRepository("build/bindings/native/onnxtrim");
+
 export function native(...words) {
-  return execFileSync(inRepository("build/bindings/native/onnxtrim"), words, { encoding: "utf8" });
+  return execFileSync(NATIVE, words, { encoding: "utf8" });
 }
 
 // The path of what the native command makes of a model.

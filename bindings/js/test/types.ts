@@ -1,5 +1,5 @@
 // Compiled, never run.
-import { OnnxtrimError, diff, info, listRules, simplify, simplifyFile, versions } from "onnxtrim";
+import { OnnxtrimError, check, diff, info, listRules, simplify, simplifyFile, versions } from "onnxtrim";
 
 declare const bytes: Uint8Array;
 declare const file: File;
@@ -15,6 +15,9 @@ fromFile.model satisfies Blob;
 (await simplifyFile("a.onnx", new URL("file:///b.onnx"), { profile: "trace.json" })).text satisfies string;
 (await info("a.onnx")).inputs[0].dims?.[0] satisfies number | string | null | undefined;
 (await diff(bytes, file)).removed_nodes[0].op_type satisfies string;
+(await info(bytes, { tensors: ["conv*"] })).tensors?.[0].type satisfies string | undefined;
+(await check(bytes, file, { layers: true })).report.layers?.tensors[0].cosine satisfies number | undefined;
+await simplify(bytes, { dtype: "float16", imageNhwc: true, imageMean: [0.5], flags: ["--exact"] });
 (await listRules())[0].name satisfies string;
 (await versions()).onnxtrim satisfies string;
 
