@@ -69,6 +69,8 @@ function serve(files, port) {
     if (!body) return response.writeHead(404).end("Not found\n");
     const type = TYPES[extname(path)];
     if (type === "text/javascript") response.setHeader("Content-Security-Policy", SCRIPT_POLICY);
+    // To Firefox, a sandboxed frame is of another origin.
+    if (path === "page/report.html") response.setHeader("Cross-Origin-Resource-Policy", "cross-origin");
     response.writeHead(200, { "Content-Type": type, "Cache-Control": "no-cache", ...ISOLATION }).end(body);
   });
   server.on("error", (error) =>

@@ -8,7 +8,7 @@ const action = (label, name, onclick) =>
   element("button", { type: "button", className: "link", ariaLabel: `${label}: ${name}`, onclick }, label);
 
 function describe(file) {
-  const date = new Date(file.lastModified).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  const date = new Date(file.lastModified).toLocaleString(undefined, { dateStyle: "short", timeStyle: "short" });
   return `${formatSize(file.size)} · ${date}`;
 }
 

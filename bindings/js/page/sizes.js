@@ -15,7 +15,7 @@ const isUnnamed = (dim) => !isNamed(dim) && !(typeof dim === "number" && dim > 0
 export function showSizes(list, inputs) {
   list.replaceChildren();
   const addField = (label, rule) => {
-    const field = element("input", { placeholder: "any", autocomplete: "off", ...rule });
+    const field = element("input", { placeholder: "Any", autocomplete: "off", ...rule });
     list.append(element("label", { className: "field" }, element("span", { className: "name" }, label), field));
     return () => field.value.replaceAll(" ", "");
   };

@@ -171,11 +171,12 @@ for (const browserName of ["chromium", "firefox"]) {
       await user.page.select("#target", "--for openvino");
       await user.page.select("#precision", "--dtype float16");
       await user.type("#opset", "19");
+      await user.type("#more-flags", "--no-measure-ranges");
       await user.type("#output-name", "half");
       await user.page.keyboard.press("Enter");
       await user.sees("#figures", /For openvino.*Fits/s);
       const flags = "--set-dim batch=12 --overwrite-input-shape image:0,0,5,0 --for openvino --dtype float16";
-      assert.ok((await user.text("#command")).endsWith(` half.onnx ${flags} --target-opset 19`));
+      assert.ok((await user.text("#command")).endsWith(` half.onnx ${flags} --target-opset 19 --no-measure-ranges`));
       await assertCommandGivesTheSame(user, model);
       await user.click("#exact");
       assert.ok(await user.lacks("#result"));
@@ -269,11 +270,13 @@ for (const browserName of ["chromium", "firefox"]) {
         const fits = () => document.documentElement.scrollWidth <= innerWidth;
         const shoot = async (stage) => {
           assert.ok(await page.evaluate(fits));
+          // The report's frame is painted only within the viewport.
+          await page.setViewport({ width, height: await page.evaluate(() => document.documentElement.scrollHeight) });
           for (const value of ["light", "dark"]) {
             await page.emulateMediaFeatures([{ name: "prefers-color-scheme", value }]);
             const path = inRepository(`build-web/screenshots/${device}-${stage}-${value}.png`);
             mkdirSync(dirname(path), { recursive: true });
-            await page.screenshot({ path, fullPage: true });
+            await page.screenshot({ path });
           }
         };
         await page.setViewport({ width, height: 800 });
