@@ -1,6 +1,7 @@
 """The format of a target, the limits that it sets, and the list of what it refuses."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,7 @@ def remaining(model, keys, **options):
         (target(operators=["Einsun"]), "no operator 'Einsun' .did you mean 'Einsum'"),
         (target(types=["float32"]), "no type 'float32'"),
         (target(skip_rules=["fuse_gleu"]), "no rule named 'fuse_gleu' .did you mean 'fuse_gelu'"),
+        (target(**operand("Conv", "B", absent=True, required=True)), "B: it cannot be both absent and required"),
         (target(**operand("Slice", "step")), "limits.Slice.operands.step: .* .did you mean 'steps'"),
         (target(**operand("Slice", "steps", value=1)), "steps: there is no key 'value'"),
     ],
@@ -128,8 +130,45 @@ def test_int32_io_is_the_remedy_for_an_int64_input():
 @pytest.mark.parametrize(("opset", "wanted"), [(11, 13), (14, 14)])
 def test_a_model_rises_to_the_least_opset(opset, wanted):
     model = text_model("g (float[N] x) => (float[N] y) { y = Cos (x) }", f'"" : {opset}')
-    result, _ = onnxtrim.simplify(model, converter=target(min_opset=13))
+    result, report = onnxtrim.simplify_with_report(model, converter=target(min_opset=13))
     assert result.opset_import[0].version == wanted
+    assert any("changes nothing" in note for note in report.notes) == (opset == wanted)
+
+
+@pytest.mark.parametrize("is_alternative", [False, True])
+def test_the_required_lists_of_a_window_are_written_out(is_alternative):
+    model = text_model("g (float[1, 1, 5] x, float[1, 1, 2] w) => (float[1, 1, 4] y) { y = Conv (x, w) }")
+    wanted = {"dilations": [1], "kernel_shape": [2], "pads": [0, 0], "strides": [1]}
+    limits = {"operands": {name: {"required": True} for name in wanted}}
+    converter = target(
+        limits={"Conv": {"any_of": [{"operands": {"group": {"min": 2}}}, limits]} if is_alternative else limits}
+    )
+    [conv] = onnxtrim.simplify(model, converter=converter)[0].graph.node
+    assert {attribute.name: attribute.ints for attribute in conv.attribute} == wanted
+
+
+QUANTIZED_RESIDUAL = """g (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y) <float s = {0.5}, int8[1, 1, 1, 1] k = {3}> {
+  w = DequantizeLinear (k, s)  c = Conv (x, w)  q = QuantizeLinear (c, s)  d = DequantizeLinear (q, s)  y = Add (d, x)
+}"""
+
+
+@pytest.mark.parametrize("aggressive", [False, True])
+def test_rknn_keeps_a_model_quantized(aggressive):
+    model = text_model(QUANTIZED_RESIDUAL)
+    result, report = onnxtrim.simplify_with_report(model, converter="rknn", aggressive=aggressive)
+    assert operators(result.graph) == ["DequantizeLinear", "Conv", "Clip", "QuantizeLinear", "DequantizeLinear", "Add"]
+    assert report.rules_fired["clip_before_quantize"] == 1
+    assert not any("float arithmetic" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("converter", ["coreml", "ncnn", "onnx2torch"])
+def test_a_note_tells_of_lost_quantization_and_how_to_keep_it(converter):
+    model = text_model(QUANTIZED_RESIDUAL)
+    result, report = onnxtrim.simplify_with_report(model, converter=converter)
+    assert "DequantizeLinear" not in operators(result.graph)
+    [note] = [note for note in report.notes if "became float arithmetic" in note]
+    kept, _ = onnxtrim.simplify(model, converter=converter, skipped_optimizers=re.findall(r"lower_\w+", note))
+    assert operators(kept.graph) == operators(model.graph)
 
 
 def test_no_rule_brings_in_what_the_target_lacks():

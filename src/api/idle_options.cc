@@ -55,7 +55,9 @@ class IdleOptions {
     if (!options_.fused_ops && selects_alike(&Options::fused_ops, true, false))
       note("--no-fused-ops", "no rule that fuses is on");
     const bool has_no_limits = !options_.converter.empty() && !target_.limits_nodes() && !target_.needs_static_shapes;
-    if (has_no_limits && selected_rules(options_, target_) == selected_rules(options_, {}))
+    const bool wants_newer_opset =
+        std::max(target_.min_opset, target_.preferred_opset.value_or(0)) > model_.graph->opset;
+    if (has_no_limits && !wants_newer_opset && selected_rules(options_, target_) == selected_rules(options_, {}))
       note("--for " + target_.name, "the rules suit that converter already");
     if (options_.tensor_size_threshold && selected_rules(options_, target_).empty())
       note("--no-large-tensor", "nothing is folded");

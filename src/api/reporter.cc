@@ -1,7 +1,11 @@
 #include "api/reporter.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <memory>
+#include <string>
 
 #include "api/idle_options.h"
 #include "base/printable.h"
@@ -29,6 +33,18 @@ std::vector<const Rule*> switched_off(std::span<const Rule* const> rules, const 
   std::vector<const Rule*> others = selected_rules(generous, {});
   std::erase_if(others, [&](const Rule* rule) { return std::ranges::count(rules, rule) > 0; });
   return others;
+}
+
+// These lowerings run unasked and keep the numbers, so nothing else tells that the model is no longer quantized.
+std::string note_on_lost_quantization(const std::map<std::string_view, int64_t>& fired, const Options& options) {
+  const std::vector<std::string_view> names = {"lower_quantize", "lower_dequantize", "lower_quantized_lookup",
+                                               "lower_dynamic_quantize", "lower_integer_product"};
+  if (std::ranges::none_of(names, [&](std::string_view name) { return fired.contains(name); })) return {};
+  return fmt::format(
+      "Quantization that the target lacks became float arithmetic: those layers no longer run on integers, and their "
+      "8-bit weights take four times the space. For a quantized result, let the converter quantize the float model. "
+      "{} keeps the quantized nodes, which the target is expected to refuse.",
+      options.spell(fmt::format("--skip-optimization {}", fmt::join(names, " "))));
 }
 
 }  // namespace
@@ -84,6 +100,8 @@ void Reporter::on_writable(const std::map<std::string_view, int64_t>& fired) {
     for (const Rule* rule : all_lowerings()) {
       if (fired.contains(rule->name)) report_.target->lowerings.emplace_back(rule->name, fired.at(rule->name));
     }
+    if (std::string note = note_on_lost_quantization(fired, options_); !note.empty())
+      report_.notes.push_back(std::move(note));
   }
   count(report_.after);
   if (wanted_.metrics) report_.after.metrics = Meter(model_, report_.before.metrics.example_sizes).measure();

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <ranges>
+#include <string_view>
 
+#include "ops/operands.h"
 #include "tensor/numbers.h"
 
 namespace onnxtrim {
@@ -154,6 +156,17 @@ const OperatorLimits* limits_for(const Target& target, Node node) {
   return found != target.limits.end() ? &found->second : nullptr;
 }
 
+// These defaults follow the rank, so no schema has them. The list is empty if there is none.
+Ints usual_window_list(Node node, std::string_view name) {
+  const auto window = window_of(node);
+  if (!window) return {};
+  if (name == "kernel_shape") return window->kernel;
+  if (name == "strides") return window->strides;
+  if (name == "dilations") return window->dilations;
+  const bool has_own_pads = window->auto_pad == "NOTSET" && node.attribute<Ints>("output_shape") == nullptr;
+  return name == "pads" && has_own_pads ? window->pads : Ints();
+}
+
 }  // namespace
 
 bool is_graph_output(Value value) {
@@ -171,11 +184,23 @@ Attributes omitted_attributes(const Target& target, Node node) {
   const OperatorLimits* own = limits_for(target, node);
   if (own == nullptr) return {};
   Attributes omitted;
-  for (const OperandLimits& operand : own->operands) {
-    const OperandPlace* place = operand.must_be_given ? place_in(node, operand) : nullptr;
-    if (place != nullptr && place->usual && std::ranges::count(node->attributes, operand.name, &Attribute::name) == 0)
-      omitted.push_back({operand.name, place->usual->value});
-  }
+  const auto collect = [&](const OperatorLimits& limits) {
+    for (const OperandLimits& operand : limits.operands) {
+      const OperandPlace* place = operand.must_be_given ? place_in(node, operand) : nullptr;
+      if (place == nullptr || !place->is_attribute) continue;
+      const auto is_in = [&](const Attributes& list) {
+        return std::ranges::count(list, operand.name, &Attribute::name) > 0;
+      };
+      if (is_in(node->attributes) || is_in(omitted)) continue;
+      if (place->usual) {
+        omitted.push_back({operand.name, place->usual->value});
+      } else if (Ints list = usual_window_list(node, operand.name); !list.empty()) {
+        omitted.push_back({operand.name, std::move(list)});
+      }
+    }
+  };
+  collect(*own);
+  std::ranges::for_each(own->alternatives, collect);
   return omitted;
 }
 

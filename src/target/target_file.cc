@@ -177,6 +177,7 @@ OperandLimits read_operand(const Entry& entry) {
   OperandLimits limits{.tensor = read_tensor_limits(fields, true)};
   if (const auto absent = fields.take("absent")) limits.must_be_absent = absent->flag();
   if (const auto required = fields.take("required")) limits.must_be_given = required->flag();
+  if (limits.must_be_absent && limits.must_be_given) entry.refuse("it cannot be both absent and required");
   if (const auto symmetric = fields.take("symmetric")) limits.must_be_symmetric = symmetric->flag();
   if (const auto constant = fields.take("constant")) limits.must_be_constant = constant->flag();
   if (const auto least = fields.take("min")) limits.min = least->number();
