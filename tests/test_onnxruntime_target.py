@@ -65,11 +65,23 @@ def left_padded(batch, new, past):
     return feeds | {"visible": (columns <= rows) & (columns >= padding)}
 
 
+STEPS = [left_padded(*sizes) for sizes in [(1, 1, 0), (3, 5, 0), (2, 1, 6), (3, 2, 3)]]
+
+
+def assert_same_outputs(model, result, all_feeds):
+    original, fused = Session(model), Session(result, optimised=True)
+    for feeds in all_feeds:
+        for expected, actual in zip(original.run(feeds), fused.run(feeds), strict=True):
+            np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("options", "opset", "operator"),
     [
         ({"converter": "onnxruntime"}, 23, "Attention"),
         ({"converter": "onnxruntime", "target_opset_version": 17}, 17, "MultiHeadAttention"),
+        ({"converter": "onnxruntime", "target_opset_version": 24}, 24, "Attention"),
+        ({"converter": "onnxruntime", "target_opset_version": 25}, 25, "MultiHeadAttention"),
         ({"converter": "tensorrt"}, 23, "Attention"),
     ],
 )
@@ -80,10 +92,55 @@ def test_a_decoder_is_fused_and_keeps_its_outputs(options, opset, operator):
     assert operator in operators(result.graph)
     assert not report.target.remaining
     assert any("not empty" in note for note in report.notes)
-    original, fused = Session(decoder()), Session(result, optimised=True)
-    for sizes in [(1, 1, 0), (3, 5, 0), (2, 1, 6), (3, 2, 3)]:
-        for expected, actual in zip(original.run(left_padded(*sizes)), fused.run(left_padded(*sizes)), strict=True):
-            np.testing.assert_allclose(actual, expected, atol=1e-5)
+    assert_same_outputs(decoder(), result, STEPS)
+
+
+ONE_NAME = DECODER.replace("2, P, 4", "2, S, 4").replace("S, T] visible", "S, S] visible").replace("2, T, 4", "2, ?, 4")
+CACHE_COMES_LAST = DECODER.replace("(past_k, k3)", "(k3, past_k)").replace("(past_v, v3)", "(v3, past_v)")
+ANY_HEADS_IN_MASK = DECODER.replace("bool[B, 1,", "bool[B, H,")
+MEASURED_REPEATS = (
+    DECODER.replace("Reshape (k5, repeated)", "Reshape (k5, k8)")
+    .replace("Reshape (v5, repeated)", "Reshape (v5, v8)")
+    .replace("repeated = {0, 4, -1, 4}", "doubled = {1, 2, 1, 1}")
+    .replace("k4 =", "k9 = Shape (k)  k8 = Mul (k9, doubled)  k4 =")
+    .replace("v4 =", "v9 = Shape (v)  v8 = Mul (v9, doubled)  v4 =")
+)
+
+
+@pytest.mark.parametrize("opset", [17, 23])
+@pytest.mark.parametrize("text", [ONE_NAME, CACHE_COMES_LAST, ANY_HEADS_IN_MASK, MEASURED_REPEATS], ids=range(4))
+def test_other_spellings_of_a_decoder_are_fused_and_keep_their_outputs(text, opset):
+    result, _ = onnxtrim.simplify(decoder(text), converter="onnxruntime", target_opset_version=opset)
+    assert "Softmax" not in operators(result.graph)
+    assert_same_outputs(decoder(text), result, STEPS)
+
+
+def test_caches_of_one_name_share_a_length_only_under_one_mask():
+    def layer(index, mask):
+        return f"""s{index} = MatMul (q, k{index})  m{index} = Add (s{index}, {mask})  p{index} = Softmax (m{index})
+                   o{index} = MatMul (p{index}, v{index})"""
+
+    caches = ", ".join(f"float[1, 2, 4, N] k{index}, float[1, 2, N, 4] v{index}" for index in range(3))
+    model = decoder(f"""g (float[1, 2, 3, 4] q, float[N] own, float[N] encoded, {caches}) => (float[1, 2, 3, 4] y) {{
+      {layer(0, "own")}  {layer(1, "encoded")}  {layer(2, "own")}  y = Sum (o0, o1, o2)
+    }}""")
+    result, _ = onnxtrim.simplify(model, converter="onnxruntime")
+    assert [operators(result.graph).count(name) for name in ("Attention", "Expand")] == [3, 2]
+    shapes = {"q": (1, 2, 3, 4), "own": (5,), "encoded": (7,)}
+    for index, length in enumerate([5, 7, 5]):
+        shapes |= {f"k{index}": (1, 2, 4, length), f"v{index}": (1, 2, length, 4)}
+    generator = np.random.default_rng(0)
+    feeds = {name: generator.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    assert_same_outputs(model, result, [feeds])
+
+
+def test_tensorrt_gets_no_softmax_precision():
+    model = decoder("""g (float16[1, 2, 3, 3] x) => (float16[1, 2, 3, 3] y) {
+      s = MatMul (x, x)  w = Cast <to = 1> (s)  p = Softmax (w)  n = Cast <to = 10> (p)  y = MatMul (n, x)
+    }""")
+    fused, _ = onnxtrim.simplify(model, aggressive=True, target_opset_version=23)
+    assert b"softmax_precision" in fused.SerializeToString()
+    assert b"softmax_precision" not in onnxtrim.simplify(model, converter="tensorrt")[0].SerializeToString()
 
 
 def test_only_the_assumption_lets_a_dynamic_batch_be_fused():
@@ -110,11 +167,16 @@ def test_the_opset_stays_if_a_rise_brings_no_new_operator():
     assert not any("opset" in note for note in report.notes)
 
 
+LACKS_LATER_KERNELS = (
+    DECODER.replace("visible)\n", "visible, float[1, 4] w, int64[1] i)\n")
+    .replace("q1 =", "c = GlobalLpPool (past_k)  z = RandomUniformLike (c)  q1 =")
+    .replace("q1 =", "u = Multinomial (w)  r = RoiAlign (past_v, w, i)  q1 =")
+    .replace("=> (", "=> (float[B, 2, 1, 1] z, int32[1, 1] u, float[1, 2, 1, 1] r, ")
+)
+
+
 def test_the_opset_stays_if_a_rise_would_cost_a_kernel():
-    pool = "c = GlobalLpPool (past_k)  z = RandomUniformLike (c)  u = Multinomial (w)  r = RoiAlign (past_v, w, i)"
-    text = DECODER.replace("visible)\n", "visible, float[1, 4] w, int64[1] i)\n").replace("q1 =", f"{pool}  q1 =")
-    text = text.replace("=> (", "=> (float[B, 2, 1, 1] z, int32[1, 1] u, float[1, 2, 1, 1] r, ")
-    result, report = onnxtrim.simplify_with_report(decoder(text), converter="onnxruntime")
+    result, report = onnxtrim.simplify_with_report(decoder(LACKS_LATER_KERNELS), converter="onnxruntime")
     assert opset_of(result) == 17
     assert "MultiHeadAttention" in operators(result.graph)
     assert any("keeps its opset" in note for note in report.notes)
@@ -153,3 +215,10 @@ def test_explain_names_the_target_that_fuses_attention():
         'Attention is written out in 1 place. converter="onnxruntime" fuses it, for that runtime.'
     ]
     assert not hints(DECODER, converter="onnxruntime")
+    assert not hints(DECODER, converter="onnxruntime", target_opset_version=17)
+
+
+def test_explain_names_no_opset_that_would_cost_a_kernel():
+    text = GELU.replace("x) => (", "x, float[1, 4] w) => (int32[1, 1] u, ").replace("a =", "u = Multinomial (w)  a =")
+    assert hints(text) == hints(GELU)
+    assert not hints(LACKS_LATER_KERNELS, converter="onnxruntime")

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "api/pipeline.h"
+#include "edit/opset/runtime_notes.h"
 #include "onnx/reader.h"
 #include "onnxtrim/error.h"
 #include "onnxtrim/extensions.h"
@@ -23,6 +24,13 @@ constexpr std::array kFusedOps = {
 
 int64_t count_of(Op op, const Model& model) {
   return std::ranges::count_if(nodes_within(model.graph), [&](Node node) { return node.is(op); });
+}
+
+// Those that ONNX Runtime's own operators compute instead.
+int64_t count_of_stand_ins(Op op, const Model& model) {
+  const std::string_view name = op == Op::Attention ? "MultiHeadAttention" : name_of(op);
+  return std::ranges::count_if(nodes_within(model.graph),
+                               [&](Node node) { return node->domain == "com.microsoft" && node.op_type() == name; });
 }
 
 // There is none if the model cannot be brought to these options.
@@ -51,9 +59,16 @@ void add_those_of_later_opsets(const Model& result, const ModelInput& input, con
   const int opset = result.graph->opset;
   const std::optional<Model> fused = opset < *later.target_opset ? result_with(later, input) : std::nullopt;
   if (!fused) return;
+  const auto would_not_load = [&](int needed) {
+    later.target_opset = needed;
+    const std::optional<Model> model = result_with(later, input);
+    return !model || note_missing_kernels(*model).size() > note_missing_kernels(result).size();
+  };
+  const bool loses_kernels = note_missing_kernels(*fused).size() > note_missing_kernels(result).size();
   for (const Op op : kFusedOps) {
-    const int64_t count = first_opset(op) > opset ? count_of(op, *fused) : 0;
-    if (count == 0) continue;
+    if (first_opset(op) <= opset) continue;
+    const int64_t count = count_of(op, *fused) + count_of_stand_ins(op, *fused) - count_of_stand_ins(op, result);
+    if (count < 1 || (loses_kernels && would_not_load(first_opset(op)))) continue;
     const std::string needed = std::to_string(first_opset(op));
     obstacles.push_back(
         {count,

@@ -1,6 +1,5 @@
 // Scaled dot-product attention.
 #include <algorithm>
-#include <array>
 #include <tuple>
 
 #include "analysis/attention.h"
@@ -30,18 +29,25 @@ Outcome drop_softmax_nan_guard(Rewriter& rw, Node where) {
 }
 
 // Where a Reshape's target may start with 0, which copies a dim, the batch of its result is a mystery. Keys and masks
-// of such a batch cannot be told to fit the queries.
+// of such a batch cannot be told to fit the queries. So it is with the positions of repeated heads: if their number
+// were 0 and copied a dim, only an empty batch would keep the count of elements.
 RULE(assume_nonempty_batch, "Reshape to a batch that the target assumes not to be empty -> Reshape with allowzero",
      .roots = {Op::Reshape}, .flags = kAggressive);
 Outcome assume_nonempty_batch(Rewriter& rw, Node reshape) {
-  if (!rw.target().assumes_nonempty || rw.opset() < first_opset(Op::Attention)) return kNoMatch;
+  constexpr int kFirstOpsetWithAllowZero = 14;
+  if (!rw.target().assumes_nonempty || rw.opset() < kFirstOpsetWithAllowZero) return kNoMatch;
   const auto sizes = reshape.int_attribute("allowzero", 0) == 0 ? known_elements(reshape.input(1)) : std::nullopt;
-  if (!sizes || sizes->empty() || reshape.output().dim(0).depends_only_on_inputs()) return kNoMatch;
-  if (!sizes->front().is_symbolic() || !rw.is_nonempty(sizes->front())) return kNoMatch;
+  if (!sizes || sizes->empty() || !rw.is_nonempty(sizes->front())) return kNoMatch;
+  const Value data = reshape.input(0);
+  const bool merges_heads = data.producer(Op::Expand) && data.rank() == 5 && sizes->size() == 4 &&
+                            provably_equal(product(*data.shape()), product(*sizes));
+  const bool hides_batch = sizes->front().is_symbolic() && !reshape.output().dim(0).depends_only_on_inputs();
+  const bool hides_positions = merges_heads && !provably_equal(reshape.output().dim(2), (*sizes)[2]);
+  if (!hides_positions && (!hides_batch || rw.opset() < first_opset(Op::Attention))) return kNoMatch;
   for (int64_t axis = 1; axis < std::ssize(*sizes); ++axis) {
     const Dim size = (*sizes)[axis];
-    if (may_be_zero(size) && !provably_equal(size, reshape.input(0).dim(axis)))
-      return rw.decline("another size may be 0");
+    const bool is_harmless = (merges_heads && axis == 2) || provably_equal(size, data.dim(axis));
+    if (may_be_zero(size) && !is_harmless) return rw.decline("another size may be 0");
   }
   const Attributes attributes = with_attribute(reshape->attributes, {"allowzero", int64_t{1}});
   return rw.replace(reshape, rw.emit_like(reshape, reshape.inputs(), attributes));
@@ -83,16 +89,15 @@ RULE(absorb_attention_cache, "Attention over Concat(past, new) -> Attention with
 Outcome absorb_attention_cache(Rewriter& rw, Node attention) {
   const auto cache = cache_behind(attention.input(1), attention.input(2), attention);
   if (!cache || !has_no_cache(attention)) return kNoMatch;
-  if (attention.int_attribute("is_causal", 0) != 0) return rw.decline("a cache would shift its causal mask");
-  if (!rw.is_nonempty(cache->new_key.dim(2))) return rw.decline("there may be no new keys");
+  const bool has_window =
+      attention.int_attribute("left_window_size", -1) >= 0 || attention.int_attribute("right_window_size", -1) >= 0;
+  if (has_window || attention.int_attribute("is_causal", 0) != 0)
+    return rw.decline("a cache would shift its causal mask or its window");
+  if (const auto obstacle = obstacle_to_taking_in(rw, *cache, attention); !obstacle.empty())
+    return rw.decline(obstacle);
   const Values inputs = {attention.input(0), cache->new_key,  cache->new_value,
                          attention.input(3), cache->past_key, cache->past_value};
-  if (std::ranges::count(inputs, cache->present_key) + std::ranges::count(inputs, cache->present_value) > 0)
-    return rw.decline("another operand needs the joined keys or values");
-  const Values results = rw.emit_outputs(Op::Attention, inputs, attention->attributes, 3);
-  return rw.replace_values(std::array{std::pair{attention.output(), results[0]},
-                                      std::pair{cache->present_key, results[1]},
-                                      std::pair{cache->present_value, results[2]}});
+  return replace_with_cache(rw, *cache, attention, rw.emit_outputs(Op::Attention, inputs, attention->attributes, 3));
 }
 
 // The fastest kernels take no mask. With a cache, runtimes differ in where the diagonal lies.

@@ -26,8 +26,9 @@ constexpr double kBelowScores = -1e9;
 // Whether the caller hands these keys or values in, or the earlier ones of them.
 bool is_cached(Value operand) {
   if (operand.rank() == 5) operand = reshaped_input(operand.producer());
-  if (const Node concat = operand.producer(Op::Concat)) operand = concat.input(0);
-  return operand && operand->origin == Origin::Input;
+  const auto is_input = [](Value part) { return part && part->origin == Origin::Input; };
+  const Node concat = operand.producer(Op::Concat);
+  return concat ? is_input(concat.input(0)) || is_input(concat.input(1)) : is_input(operand);
 }
 
 // Whether the mask is a constant, and each of its rows has a number above the bound.
@@ -65,6 +66,27 @@ bool keeps_query_rows(const AttentionBlock& block) {
   return false;
 }
 
+// The number of keys that the last reader of a mask applies it to, or cuts it to; else unknown.
+Dim keys_of_last_reader(Value mask) {
+  constexpr size_t kMostMaskReaders = 256;
+  if (const Node slice = mask.producer(Op::Slice); slice && mask.has_single_use()) mask = slice.input(0);
+  if (!mask || mask->uses.size() > kMostMaskReaders) return Dim::unknown();
+  Use last = {};
+  for (const Use& use : mask->uses) {
+    const bool masks = use.node.is(Op::Add) || use.node.is(Op::Where) || use.node.is(Op::Slice);
+    if (masks && (!last.node || (use.node->graph == last.node->graph && use.node->position > last.node->position)))
+      last = use;
+  }
+  if (last.node.is(Op::Slice)) {
+    const auto ranges = slice_ranges(last.node);
+    return ranges && !ranges->empty() ? ranges->back().end : Dim::unknown();
+  }
+  for (const Value scores : last.node ? last.node.inputs() : Values()) {
+    if (scores != mask && scores.rank() >= 2) return scores.dim(-1);
+  }
+  return Dim::unknown();
+}
+
 class OperandEmitter {
  public:
   OperandEmitter(Rewriter& rw, const AttentionBlock& block)
@@ -75,9 +97,16 @@ class OperandEmitter {
     const Value heads = unrepeated_heads(block.value);
     trusts_names_ = rw.target().assumes_nonempty && is_cached(heads ? heads : block.value);
     const bool is_narrow = keeps_query_rows(block);
-    batch_ = trusted(is_narrow ? block.query.dim(0) : block.batch);
-    queries_ = trusted((is_narrow ? block.query : block.result).dim(-2));
-    keys_ = trusted(block.value.dim(-2));
+    batch_ = is_narrow ? block.query.dim(0) : block.batch;
+    queries_ = block.result.dim(-2);
+    if (is_narrow || same(block.query.dim(-2), queries_)) queries_ = block.query.dim(-2);
+    keys_ = block.value.dim(-2);
+    // Layers share their mask only if all measure one cache. A name alone does not pick it, since exporters often give
+    // one name to the tokens, their cache and an encoder's.
+    for (const MaskStep& step : block.mask) {
+      const Dim shared = trusts_names_ && step.operand ? keys_of_last_reader(step.operand) : Dim::unknown();
+      if (shared.depends_only_on_inputs() && same(shared, keys_)) keys_ = shared;
+    }
   }
 
   AttentionOperands emit() {
@@ -109,8 +138,11 @@ class OperandEmitter {
 
  private:
   // To broadcast a cache would be to copy it at every step. Where the names are wrong, the operator fails.
+  // The result serves only to compare, never as a size.
   Dim trusted(Dim dim) const { return trusts_names_ ? as_declared(dim, rw_.anchor()->graph.root()) : dim; }
   bool same(Dim a, Dim b) const { return provably_equal(a, b) || provably_equal(trusted(a), trusted(b)); }
+  // From opset 24 on, a mask that is too short is padded, so a wrong name would go unnoticed.
+  bool has_length_of_keys(Dim dim) const { return rw_.opset() < 24 ? same(dim, keys_) : provably_equal(dim, keys_); }
   ElementType type() const { return block_.result.element_type(); }
 
   std::string_view obstacle() const {
@@ -123,7 +155,7 @@ class OperandEmitter {
     const Shape sizes = {batch_, block_.heads, queries_, block_.query.dim(-1), block_.value.dim(-1)};
     const bool has_keys = rw_.is_nonempty(keys_) || has_elements(rw_, block_.value);
     if (!has_keys || !std::ranges::all_of(sizes, [&](Dim size) { return rw_.is_nonempty(size); }))
-      return "the batch or a sequence may be empty, which --for onnxruntime rules out";
+      return "the batch or a sequence may be empty, which the onnxruntime target rules out";
     const Dim own_keys = block_.key.dim(block_.key_is_transposed ? -1 : -2);
     const bool may_widen_keys = !block_.mask.empty() && !provably_at_least(own_keys, 2) && !same(own_keys, keys_);
     if (may_widen_keys && (!trusts_names_ || own_keys.is_constant())) return "the mask may broadcast a single key";
@@ -210,10 +242,12 @@ class OperandEmitter {
         return range.start == 0 && range.step == 1 && provably_at_least(range.end, 0);
       };
       if (!ranges || !std::ranges::all_of(*ranges, takes_start)) break;
-      for (SliceRange& range : *ranges) range.end = trusted(range.end);
       std::erase_if(*ranges, [&](const SliceRange& range) {
-        return provably_at_least(range.end, trusted(slice.input(0).dim(range.axis)));
+        return provably_at_least(trusted(range.end), trusted(slice.input(0).dim(range.axis)));
       });
+      for (SliceRange& range : *ranges) {
+        if (range.axis == mask.rank() - 1 && has_length_of_keys(range.end)) range.end = keys_;
+      }
       if (!ranges->empty()) return trusts_names_ ? emit_slice(rw_, slice.input(0), *ranges, sources_) : mask;
       mask = slice.input(0);
     }
@@ -282,7 +316,7 @@ class OperandEmitter {
 
   // Runtimes do not broadcast a mask along its last two axes. Layers with equal dims share the Expand.
   Value spanning(Value mask) const {
-    if (mask.rank() >= 2 && same(mask.dim(-2), queries_) && same(mask.dim(-1), keys_)) return mask;
+    if (mask.rank() >= 2 && same(mask.dim(-2), queries_) && has_length_of_keys(mask.dim(-1))) return mask;
     return expanded(mask, {queries_, keys_});
   }
 
@@ -351,6 +385,26 @@ std::pair<Value, Value> emit_unrepeated_heads(Rewriter& rw, Value key, Value val
                                                                                        : emit_squeeze(rw, heads, {2});
   };
   return {squeezed(key_heads), squeezed(value_heads)};
+}
+
+std::string_view obstacle_to_taking_in(const Rewriter& rw, const KeyValueCache& cache, Node attention) {
+  // What is appended may itself be the cache. New keys are told from it by coming with the queries.
+  const auto symbols = [&](Dim dim) { return symbols_of(as_declared(dim, attention->graph.root())); };
+  const Dim count = cache.new_key.dim(2);
+  const std::vector<Dim> of_queries = symbols(attention.input(0).dim(-2));
+  const auto counts_queries = [&](Dim symbol) { return std::ranges::count(of_queries, symbol) > 0; };
+  if (!provably_positive(count) && !(rw.is_nonempty(count) && std::ranges::all_of(symbols(count), counts_queries)))
+    return "there may be no new keys";
+  const Values& inputs = attention.inputs();
+  if (std::ranges::count(inputs, cache.present_key) + std::ranges::count(inputs, cache.present_value) > 2)
+    return "another operand needs the joined keys or values";
+  return {};
+}
+
+Outcome replace_with_cache(Rewriter& rw, const KeyValueCache& cache, Node attention, const Values& results) {
+  return rw.replace_values(std::array{std::pair{attention.output(), results[0]},
+                                      std::pair{cache.present_key, results[1]},
+                                      std::pair{cache.present_value, results[2]}});
 }
 
 bool has_merged_heads(Value split) { return unsplit_source(split) || run_of_heads(split); }

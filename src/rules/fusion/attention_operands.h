@@ -24,6 +24,11 @@ Dim as_declared(Dim dim, Graph root);
 // Keys and values without the repetition of their heads; both are null unless both repeat alike.
 std::pair<Value, Value> emit_unrepeated_heads(Rewriter& rw, Value key, Value value);
 
+// Why a fused operator cannot append to this cache by itself; empty if it can.
+std::string_view obstacle_to_taking_in(const Rewriter& rw, const KeyValueCache& cache, Node attention);
+// Replaces its result and the present keys and values by the three results of an operator that does.
+Outcome replace_with_cache(Rewriter& rw, const KeyValueCache& cache, Node attention, const Values& results);
+
 // Whether the graph has these heads side by side already, so that to merge them takes no Transpose.
 bool has_merged_heads(Value split);
 // [batch, heads, positions, size] -> [batch, positions, heads * size], and back.

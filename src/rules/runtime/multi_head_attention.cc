@@ -1,7 +1,4 @@
 // ONNX Runtime's own attention. On a CPU the standard operator is faster in float32, and slower in float16.
-#include <array>
-#include <utility>
-
 #include "analysis/value_range.h"
 #include "rewrite/emit.h"
 #include "rules/families.h"
@@ -13,6 +10,8 @@ namespace {
 
 constexpr std::string_view kRuntimeDomain = "com.microsoft", kMultiHeadAttention = "MultiHeadAttention";
 constexpr size_t kAttentionBiasSlot = 5, kMostKeyReaders = 8;
+// Later ones have no kernel for Attention. The runtime writes it out, which takes three times as long.
+constexpr int kLastOpsetWithKernel = 24;
 
 // The operator has a head of keys for each head of queries. So the heads that share one become a single head, with the
 // queries of one after those of the other. GroupQueryAttention is no choice: it is always causal, gives other results
@@ -25,10 +24,10 @@ Value emit_stacked_heads(Rewriter& rw, Value split, int64_t group) {
 
 // Needs: what fuse_attention needs, a known number of heads, and no cap on the scores.
 RULE(fuse_multi_head_attention,
-     "Softmax(scale * Q K^T + mask) V, below opset 23 or in float16 -> com.microsoft.MultiHeadAttention",
+     "Softmax(scale * Q K^T + mask) V, outside opsets 23 and 24 or in float16 -> com.microsoft.MultiHeadAttention",
      .roots = {Op::MatMul}, .flags = kRounds | kFusesOp | kByName);
 Outcome fuse_multi_head_attention(Rewriter& rw, Node product) {
-  const bool has_standard = rw.opset() >= first_opset(Op::Attention);
+  const bool has_standard = rw.opset() >= first_opset(Op::Attention) && rw.opset() <= kLastOpsetWithKernel;
   if (has_standard && product.output().element_type() != ElementType::Float16) return kNoMatch;
   const auto block = attention_block(product);
   if (!block) return kNoMatch;
@@ -39,7 +38,9 @@ Outcome fuse_multi_head_attention(Rewriter& rw, Node product) {
   if (heads < 1 || query_heads < 1) return rw.decline("the number of heads is not known");
   const int64_t group = query_heads / heads;
   if (has_standard && group > 1) return rw.decline("the standard operator shares heads by itself");
-  if (mask) mask = emit_stacked_heads(rw, emit_unsqueeze(rw, mask, first_axes(4 - mask.rank())), group);
+  if (mask) mask = emit_unsqueeze(rw, mask, first_axes(4 - mask.rank()));
+  if (mask && group > 1 && !mask.dim(1).is_constant()) mask = rw.emit(Op::Expand, {mask, rw.ints({query_heads, 1, 1})});
+  mask = emit_stacked_heads(rw, mask, group);
 
   // The operator gives NaN for a row that is all -inf. Such a row goes without its mask, and its result is zeroed.
   Value shown_rows;
@@ -86,17 +87,14 @@ Outcome absorb_multi_head_cache(Rewriter& rw, Node concat) {
       attention.input(3) || attention.input(4) || attention.inputs().size() > kAttentionBiasSlot + 1;
   if (has_other_inputs || attention.outputs().size() > 1 || attention.int_attribute("unidirectional", 0) != 0)
     return rw.decline("a cache would change what its other operands mean");
-  if (!rw.is_nonempty(cache->new_key.dim(2))) return rw.decline("there may be no new keys");
+  if (const auto obstacle = obstacle_to_taking_in(rw, *cache, attention); !obstacle.empty())
+    return rw.decline(obstacle);
   const Value mask = attention.input(kAttentionBiasSlot);
-  if (mask == cache->present_key || mask == cache->present_value)
-    return rw.decline("the mask needs the joined keys or values");
   rw.insert_before(attention);
   const Value key = emit_merged_heads(rw, cache->new_key), value = emit_merged_heads(rw, cache->new_value);
   const Values inputs = {attention.input(0), key, value, {}, {}, mask, cache->past_key, cache->past_value};
   const Values results = rw.emit_custom(kRuntimeDomain, kMultiHeadAttention, inputs, attention->attributes, 3);
-  return rw.replace_values(std::array{std::pair{attention.output(), results[0]},
-                                      std::pair{cache->present_key, results[1]},
-                                      std::pair{cache->present_value, results[2]}});
+  return replace_with_cache(rw, *cache, attention, results);
 }
 
 }  // namespace
