@@ -147,6 +147,26 @@ def test_the_required_lists_of_a_window_are_written_out(is_alternative):
     assert {attribute.name: attribute.ints for attribute in conv.attribute} == wanted
 
 
+@pytest.mark.parametrize(
+    ("indices", "attributes", "may_repeat"),
+    [
+        ("i = Identity (given)", "axis = 1", True),
+        ("i = Identity (given)", 'axis = 1, reduction = "add"', False),
+        ("v, i = TopK (x, k)", "axis = 1", False),
+        ("v, i = TopK (x, k)", "axis = 0", True),
+        ("i = Constant <value = int64[3, 2] {0, 1, 1, 0, -1, 0}> ()", "axis = 1", False),
+        ("i = Constant <value = int64[3, 2] {0, 1, 1, 0, -1, 2}> ()", "axis = 1", True),
+    ],
+)
+def test_a_scatter_whose_indices_may_repeat_needs_the_users_word(indices, attributes, may_repeat):
+    model = text_model(f"""g (float[3, 3] x, int64[3, 2] given, float[3, 2] u) => (float[3, 3] y)
+      <int64[1] k = {{2}}> {{
+      {indices}  y = ScatterElements <{attributes}> (x, i, u)
+    }}""")
+    remedies = [refusal.remedy for refusal in remaining(model, {"without": ["ScatterElements"]})]
+    assert ["lower_scatter_assuming_distinct" in remedy for remedy in remedies] == [True] * may_repeat
+
+
 QUANTIZED_RESIDUAL = """g (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y) <float s = {0.5}, int8[1, 1, 1, 1] k = {3}> {
   w = DequantizeLinear (k, s)  c = Conv (x, w)  q = QuantizeLinear (c, s)  d = DequantizeLinear (q, s)  y = Add (d, x)
 }"""

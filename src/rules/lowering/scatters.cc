@@ -1,7 +1,9 @@
 // Scatters whose indices are only known at run time. indexing/scatter.cc has those that assign to a slice.
+#include <algorithm>
 #include <span>
 
 #include "analysis/value_range.h"
+#include "ops/contents.h"
 #include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "rules/families.h"
@@ -10,19 +12,43 @@
 namespace onnxtrim {
 namespace {
 
+// Whether no two updates of the ScatterElements go to one place. `places` are its indices into the flattened data.
+bool writes_once(Node node, int64_t axis, Value places) {
+  const Value indices = node.input(1);
+  const Node top = indices.producer(Op::TopK);
+  if (indices.dim(axis) == 1 || (top && indices == top.output(1) && axis_of(top) == axis)) return true;
+  auto listed = constant_ints(places);
+  if (!listed) return false;
+  std::ranges::sort(*listed);
+  return (listed->empty() || listed->front() >= 0) && std::ranges::adjacent_find(*listed) == listed->end();
+}
+
+// Of two updates of one place, ONNX Runtime keeps the last in a ScatterElements, and either in a ScatterND.
 // Needs: known ranks.
-RULE(lower_scatter_elements, "ScatterElements -> ScatterND into the flattened tensor", .roots = {Op::ScatterElements},
-     .flags = kLowers);
-Outcome lower_scatter_elements(Rewriter& rw, Node node) {
+Outcome flatten_scatter(Rewriter& rw, Node node, bool trusts_indices) {
   const Value data = node.input(0), indices = node.input(1);
   const auto axis = axis_of(node);
   if (!axis || indices.rank() != data.rank()) return rw.decline("a rank is not known");
   const Dim count = product(*indices.shape());
   const Value places = emit_flat_indices(rw, indices, *data.shape(), *axis, std::nullopt);
+  if (!trusts_indices && only_moves(node) && !writes_once(node, *axis, places))
+    return rw.decline("its indices may repeat");
   const Values inputs = {emit_regrouped(rw, data, {product(*data.shape())}), emit_regrouped(rw, places, {count, 1}),
                          emit_regrouped(rw, node.input(2), {count})};
   const Value flat = rw.emit(Op::ScatterND, inputs, without_attribute(node->attributes, "axis"));
   return rw.replace(node, emit_regrouped(rw, flat, *data.shape()));
+}
+
+// Needs: a reduction, or indices that cannot repeat.
+RULE(lower_scatter_elements, "ScatterElements -> ScatterND into the flattened tensor", .roots = {Op::ScatterElements},
+     .flags = kLowers);
+Outcome lower_scatter_elements(Rewriter& rw, Node node) { return flatten_scatter(rw, node, /*trusts_indices=*/false); }
+
+RULE(lower_scatter_assuming_distinct,
+     "ScatterElements -> ScatterND, which may keep another update where an index repeats",
+     .roots = {Op::ScatterElements}, .flags = kLowers | kApproximates);
+Outcome lower_scatter_assuming_distinct(Rewriter& rw, Node node) {
+  return flatten_scatter(rw, node, /*trusts_indices=*/true);
 }
 
 // Each row of the data is compared with each index. Without a reduction, the last update of a row wins.
@@ -71,7 +97,7 @@ Outcome lower_scatter_by_comparing(Rewriter& rw, Node node) {
 }  // namespace
 
 std::span<const Rule> scatter_lowerings() {
-  return kRuleTable<lower_scatter_elements_rule, lower_scatter_by_comparing_rule>;
+  return kRuleTable<lower_scatter_elements_rule, lower_scatter_assuming_distinct_rule, lower_scatter_by_comparing_rule>;
 }
 
 }  // namespace onnxtrim
