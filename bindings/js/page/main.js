@@ -96,8 +96,9 @@ async function open(wanted) {
 function change(edit) {
   const next = edit(selection);
   const keepsModel = next.arrived === selection.arrived && next.data === selection.data;
-  if (keepsModel) hold(next);
-  else open(next);
+  if (!keepsModel) return open(next);
+  hold(next);
+  say("file-status", "");
 }
 
 function take(files) {
@@ -143,7 +144,7 @@ async function simplify() {
     signal.throwIfAborted();
     setBusy(false);
     say("status", `Done in ${((performance.now() - started) / 1000).toFixed(1)} s.`);
-    showResult(result);
+    showResult(result, files[0].name.endsWith(".onnxtxt"));
   } catch (error) {
     if (signal.aborted) return;
     startOver();
@@ -181,7 +182,6 @@ byId("setup").addEventListener("submit", (event) => {
 byId("setup").addEventListener("input", () => {
   startOver();
   readSettings();
-  say("copy", "Copy");
 });
 byId("copy").addEventListener("click", async () => {
   getSelection().selectAllChildren(byId("command"));

@@ -48,12 +48,15 @@ function targetFigure({ name, remaining }) {
   return figure(`For ${name}`, counted(remaining.length, "obstacle"), "bad", "See below");
 }
 
-export function showResult({ downloads, report, html, reportUrl }) {
+// The size of ONNX text says nothing about that of the same model as a binary file.
+export function showResult({ downloads, report, html, reportUrl }, wasText) {
   const { before, after, check, target } = report;
   const hasFailed = check?.verdict === "failed";
   byId("figures").replaceChildren(
     change("Nodes", nodeCount(before), nodeCount(after), formatCount),
-    change("Size", before.size, after.size, formatSize),
+    wasText
+      ? figure("Size", formatSize(after.size), "", "The original is text")
+      : change("Size", before.size, after.size, formatSize),
     checkFigure(check),
     ...(target ? [targetFigure(target)] : []),
   );

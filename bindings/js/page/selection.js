@@ -56,8 +56,9 @@ export class Selection {
   }
 
   withModel(modelPath, arrived = this.arrived) {
-    const byPath = Map.groupBy(arrived, ([path]) => path);
-    const others = arrived.filter(([path]) => path !== modelPath && byPath.get(path).length === 1);
+    const counts = new Map();
+    for (const [path] of arrived) counts.set(path, (counts.get(path) ?? 0) + 1);
+    const others = arrived.filter(([path]) => path !== modelPath && counts.get(path) === 1);
     const data = new Map(within(folderOf(modelPath), others));
     // In a folder, each file lies where it belongs. Among several models, a namesake may be another one's.
     const mayGuess = folderOf(modelPath) === "" && !others.some(isModel);
@@ -109,7 +110,8 @@ export class Selection {
     const [[path, file]] = fitting;
     const folder = path === name ? "" : path.slice(0, -this.missing.length);
     const others = within(folder, files).filter(([, other]) => other !== file);
-    const guessed = path === name && name !== this.missing ? [...this.guessed, this.missing] : this.guessed;
+    const isGuess = this.mayGuess && path === name && name !== this.missing;
+    const guessed = isGuess ? [...this.guessed, this.missing] : this.guessed;
     return this.with({ data: new Map([...others, ...this.data]).set(this.missing, file), guessed });
   }
 }

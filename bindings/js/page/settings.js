@@ -50,6 +50,7 @@ export class Settings {
     const outputName = field.value.trim() ? `${stemOf(field.value.trim())}.onnx` : field.placeholder;
 
     byId("command").textContent = commandLine(this.#model.name, outputName, flags);
+    byId("copy").textContent = "Copy";
     return { flags, outputName };
   }
 }

@@ -1,0 +1,36 @@
+// Which data files the page gives a model. A file is stood in for by a word.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Selection } from "../page/selection.js";
+
+const holding = (files) => new Selection().receiving(Object.entries(files));
+const dataOf = (selection) => Object.fromEntries(selection.data);
+
+test("one picked file is not taken for two locations of its name", () => {
+  const guessing = holding({ "net.onnx": "model", "w.bin": "either" }).lookingFor("a/w.bin");
+  assert.deepEqual(dataOf(guessing), { "a/w.bin": "either" });
+  let asking = guessing.lookingFor("b/w.bin");
+  assert.deepEqual(dataOf(asking), {});
+  for (const folder of ["a", "b"]) {
+    assert.equal(asking.lookingFor(`${folder}/w.bin`), undefined);
+    asking = asking.with({ missing: `${folder}/w.bin` }).receiving([["w.bin", folder]]);
+  }
+  assert.deepEqual(dataOf(asking), { "a/w.bin": "a", "b/w.bin": "b" });
+});
+
+test("in a folder, a namesake in another place is not taken", () => {
+  assert.equal(holding({ "f/net.onnx": "model", "f/w.bin": "other" }).lookingFor("sub/w.bin"), undefined);
+});
+
+test("of two files that fit, neither is taken", () => {
+  const files = (...paths) => paths.map((path, index) => [path, index]);
+  assert.deepEqual(dataOf(new Selection().receiving(files("net.onnx", "w.bin", "w.bin"))), {});
+  const asking = holding({ "net.onnx": "model" }).with({ missing: "w.bin" });
+  assert.equal(asking.receiving(files("half/w.bin", "full/w.bin")), undefined);
+});
+
+test("a folder that is added on request brings all of its data", () => {
+  const asking = holding({ "net.onnx": "model" }).with({ missing: "sub/a" });
+  const supplied = asking.receiving(Object.entries({ "f/sub/a": "a", "f/sub/b": "b" }));
+  assert.deepEqual(dataOf(supplied), { "sub/a": "a", "sub/b": "b" });
+});
