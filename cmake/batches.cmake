@@ -8,6 +8,10 @@ function(add_batch target name)
   set(path ${CMAKE_CURRENT_BINARY_DIR}/batches/${target}/${name}.batch.cc)
   file(CONFIGURE OUTPUT ${path} CONTENT "@text@" @ONLY)
   target_sources(${target} PRIVATE ${path})
+  # -O1 marks cold code, to compile it sooner. A browser must download that code, so there its size counts instead.
+  if(EMSCRIPTEN AND batch_OPTIMIZATION STREQUAL "-O1")
+    set(batch_OPTIMIZATION -Oz)
+  endif()
   if(batch_OPTIMIZATION AND NOT MSVC)
     set_source_files_properties(${path} TARGET_DIRECTORY ${target}
       PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${batch_OPTIMIZATION}>)
