@@ -115,12 +115,20 @@ def test_other_spellings_of_a_decoder_are_fused_and_keep_their_outputs(text, ops
     assert_same_outputs(decoder(text), result, STEPS)
 
 
+def test_the_operator_appends_to_the_cache_although_the_mask_is_expanded():
+    result, _ = onnxtrim.simplify(decoder(), converter="onnxruntime")
+    assert [node.output[1:] for node in result.graph.node if node.op_type == "Attention"] == [["k", "v"]]
+
+
 def test_caches_of_one_name_share_a_length_only_under_one_mask():
     def layer(index, mask):
         return f"""s{index} = MatMul (q, k{index})  m{index} = Add (s{index}, {mask})  p{index} = Softmax (m{index})
                    o{index} = MatMul (p{index}, v{index})"""
 
-    caches = ", ".join(f"float[1, 2, 4, N] k{index}, float[1, 2, N, 4] v{index}" for index in range(3))
+    # Deep decoders have this many inputs before their last cache.
+    others = [f"unused{index}" for index in range(130)]
+    caches = "".join(f"float {name}, " for name in others)
+    caches += ", ".join(f"float[1, 2, 4, N] k{index}, float[1, 2, N, 4] v{index}" for index in range(3))
     model = decoder(f"""g (float[1, 2, 3, 4] q, float[N] own, float[N] encoded, {caches}) => (float[1, 2, 3, 4] y) {{
       {layer(0, "own")}  {layer(1, "encoded")}  {layer(2, "own")}  y = Sum (o0, o1, o2)
     }}""")
@@ -131,7 +139,17 @@ def test_caches_of_one_name_share_a_length_only_under_one_mask():
         shapes |= {f"k{index}": (1, 2, 4, length), f"v{index}": (1, 2, length, 4)}
     generator = np.random.default_rng(0)
     feeds = {name: generator.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    assert_same_outputs(model, result, [feeds])
+    assert_same_outputs(model, result, [feeds | dict.fromkeys(others, np.zeros((), np.float32))])
+
+
+def test_heads_that_all_share_one_are_fused_below_opset_23():
+    model = decoder("""g (float[B, 4, S, 2] q, float[B, 1, S, 2] k) => (float[B, 4, S, 2] y) {
+      t = Transpose <perm = [0, 1, 3, 2]> (k)  s = MatMul (q, t)  p = Softmax (s)  y = MatMul (p, k)
+    }""")
+    result, _ = onnxtrim.simplify(model, converter="onnxruntime", target_opset_version=17)
+    assert "MultiHeadAttention" in operators(result.graph)
+    numbers = np.random.default_rng(0).standard_normal((2, 5, 3, 2), np.float32)
+    assert_same_outputs(model, result, [{"q": numbers[:, 1:].copy(), "k": numbers[:, :1].copy()}])
 
 
 def test_tensorrt_gets_no_softmax_precision():

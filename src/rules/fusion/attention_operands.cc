@@ -8,6 +8,7 @@
 #include "analysis/value_range.h"
 #include "analysis/view.h"
 #include "ops/contents.h"
+#include "ops/equivalent_operands.h"
 #include "rewrite/emit.h"
 #include "rules/matching.h"
 #include "symbolic/algebra.h"
@@ -22,6 +23,12 @@ using StepKind = MaskStep::Kind;
 constexpr double kAbsorbsScores = -1e30;
 // It is taken on trust that scores stay far above this.
 constexpr double kBelowScores = -1e9;
+
+// The inputs among which caches are looked for.
+std::span<const Value> cache_inputs(Graph root) {
+  constexpr size_t kMostCacheInputs = 512;
+  return std::span(root->inputs).first(std::min(root->inputs.size(), kMostCacheInputs));
+}
 
 // Whether the caller hands these keys or values in, or the earlier ones of them.
 bool is_cached(Value operand) {
@@ -66,6 +73,11 @@ bool keeps_query_rows(const AttentionBlock& block) {
   return false;
 }
 
+const Atom* broadcast_atom(Dim dim) {
+  const Atom* atom = as_atom(dim.resolved());
+  return atom != nullptr && atom->kind == AtomKind::Broadcast ? atom : nullptr;
+}
+
 // The number of keys that the last reader of a mask applies it to, or cuts it to; else unknown.
 Dim keys_of_last_reader(Value mask) {
   constexpr size_t kMostMaskReaders = 256;
@@ -100,12 +112,12 @@ class OperandEmitter {
     batch_ = is_narrow ? block.query.dim(0) : block.batch;
     queries_ = block.result.dim(-2);
     if (is_narrow || same(block.query.dim(-2), queries_)) queries_ = block.query.dim(-2);
-    keys_ = block.value.dim(-2);
+    keys_ = trusts_names_ && !own_keys().is_constant() ? own_keys() : block.value.dim(-2);
     // Layers share their mask only if all measure one cache. A name alone does not pick it, since exporters often give
     // one name to the tokens, their cache and an encoder's.
     for (const MaskStep& step : block.mask) {
       const Dim shared = trusts_names_ && step.operand ? keys_of_last_reader(step.operand) : Dim::unknown();
-      if (shared.depends_only_on_inputs() && same(shared, keys_)) keys_ = shared;
+      if (shared.depends_only_on_inputs() && broadcast_atom(shared) == nullptr && same(shared, keys_)) keys_ = shared;
     }
   }
 
@@ -143,6 +155,7 @@ class OperandEmitter {
   bool same(Dim a, Dim b) const { return provably_equal(a, b) || provably_equal(trusted(a), trusted(b)); }
   // From opset 24 on, a mask that is too short is padded, so a wrong name would go unnoticed.
   bool has_length_of_keys(Dim dim) const { return rw_.opset() < 24 ? same(dim, keys_) : provably_equal(dim, keys_); }
+  Dim own_keys() const { return block_.key.dim(block_.key_is_transposed ? -1 : -2); }
   ElementType type() const { return block_.result.element_type(); }
 
   std::string_view obstacle() const {
@@ -156,9 +169,8 @@ class OperandEmitter {
     const bool has_keys = rw_.is_nonempty(keys_) || has_elements(rw_, block_.value);
     if (!has_keys || !std::ranges::all_of(sizes, [&](Dim size) { return rw_.is_nonempty(size); }))
       return "the batch or a sequence may be empty, which the onnxruntime target rules out";
-    const Dim own_keys = block_.key.dim(block_.key_is_transposed ? -1 : -2);
-    const bool may_widen_keys = !block_.mask.empty() && !provably_at_least(own_keys, 2) && !same(own_keys, keys_);
-    if (may_widen_keys && (!trusts_names_ || own_keys.is_constant())) return "the mask may broadcast a single key";
+    const bool keys_fit = provably_at_least(own_keys(), 2) || same(own_keys(), keys_);
+    if (!block_.mask.empty() && !keys_fit) return "the mask may broadcast a single key";
     for (const MaskStep& step : block_.mask) {
       if (step.operand && step.operand.rank() < 0) return "a mask's rank is unknown";
       if (step.kind != StepKind::Add && !can_be_added(step)) return "scores are set to a number that may not hide them";
@@ -204,9 +216,9 @@ class OperandEmitter {
   // The sizes by which to broadcast `own`, one after the other, for it to become `wanted`.
   Shape missing_sizes(Dim own, Dim wanted) const {
     if (same(own, wanted)) return {};
-    const Atom* atom = as_atom(wanted.resolved());
+    const Atom* atom = broadcast_atom(wanted);
     const auto has_it = [&](Value source) { return provably_equal(source.dim(0), wanted); };
-    if (atom == nullptr || atom->kind != AtomKind::Broadcast || std::ranges::any_of(sources_, has_it)) return {wanted};
+    if (atom == nullptr || std::ranges::any_of(sources_, has_it)) return {wanted};
     Shape sizes = atom->operands;
     std::erase_if(sizes, [&](Dim size) { return same(broadcast(own, size), own); });
     return sizes;
@@ -248,7 +260,7 @@ class OperandEmitter {
       for (SliceRange& range : *ranges) {
         if (range.axis == mask.rank() - 1 && has_length_of_keys(range.end)) range.end = keys_;
       }
-      if (!ranges->empty()) return trusts_names_ ? emit_slice(rw_, slice.input(0), *ranges, sources_) : mask;
+      if (!ranges->empty()) return trusts_names_ ? emit_slice(rw_, slice.input(0), *ranges, mask_sources()) : mask;
       mask = slice.input(0);
     }
     const Value unexpanded = mask.producer(Op::Expand).input(0);
@@ -317,7 +329,23 @@ class OperandEmitter {
   // Runtimes do not broadcast a mask along its last two axes. Layers with equal dims share the Expand.
   Value spanning(Value mask) const {
     if (mask.rank() >= 2 && same(mask.dim(-2), queries_) && has_length_of_keys(mask.dim(-1))) return mask;
-    return expanded(mask, {queries_, keys_});
+    return rw_.emit(Op::Expand, {mask, emit_dims(rw_, {queries_, keys_}, mask_sources())});
+  }
+
+  // The number of cached keys is read off the inputs. To measure the joined keys would keep the operator from making
+  // them.
+  Values mask_sources() const {
+    if (!trusts_names_ || !keys_.depends_only_on_inputs()) return sources_;
+    Values sources = sources_;
+    std::erase_if(sources, [&](Value source) { return source == block_.key || source == block_.value; });
+    const auto inputs = cache_inputs(rw_.anchor()->graph.root());
+    for (const Dim symbol : symbols_of(keys_.resolved())) {
+      const auto has_it = [&](Dim dim) { return dim.resolved() == symbol; };
+      const auto input = std::ranges::find_if(
+          inputs, [&](Value each) { return each.shape() != nullptr && std::ranges::any_of(*each.shape(), has_it); });
+      if (input != inputs.end()) sources.push_back(*input);
+    }
+    return sources;
   }
 
   Value number(double value) const { return rw_.scalar(block_.result, value); }
@@ -351,10 +379,9 @@ std::optional<Piece> run_of_heads(Value split) {
 }  // namespace
 
 Dim as_declared(Dim dim, Graph root) {
-  constexpr size_t kMostCacheInputs = 512;
   const std::vector<Dim> symbols = symbols_of(dim.resolved());
   std::vector<std::pair<std::string_view, Dim>> firsts;
-  for (const Value input : std::span(root->inputs).first(std::min(root->inputs.size(), kMostCacheInputs))) {
+  for (const Value input : cache_inputs(root)) {
     const auto declared = declared_dims(input);
     for (int64_t axis = 0; axis < std::ssize(declared); ++axis) {
       const std::string_view name = declared[axis].name;
@@ -416,7 +443,7 @@ Value emit_merged_heads(Rewriter& rw, Value split) {
   }
   const Shape merged = {split.dim(0), split.dim(2), split.dim(1) * split.dim(3)};
   Value source = unsplit_source(split);
-  if (!source) source = emit_transpose(rw, split, {0, 2, 1, 3});
+  if (!source || reshape_targets(source.shape(), merged).empty()) source = emit_transpose(rw, split, {0, 2, 1, 3});
   return has_shape(source, merged) ? source : emit_reshape(rw, source, merged, {split});
 }
 

@@ -252,6 +252,9 @@ Outcome merge_sibling_matmuls(Rewriter& rw, Node node) {
   const bool has_bias = std::ranges::any_of(siblings, [](const Projection& sibling) { return !!sibling.bias; });
   const int64_t nodes = std::ssize(siblings) + std::ranges::count_if(siblings, has_add);
   if (siblings.size() < 2 || nodes <= (has_bias ? 3 : 2)) return kNoMatch;
+  // A target asks for speed. More products than one layer's three are those of all layers on an encoder's long result.
+  if (siblings.size() > 3 && !rw.options().converter.empty() && !rw.options().aggressive)
+    return rw.decline("the Split would copy more than the merge saves");
 
   rw.insert_before(siblings[0].layer.node);
   Values matrices, biases;
