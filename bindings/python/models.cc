@@ -7,7 +7,7 @@
 
 #include "base/fail.h"
 #include "host.h"
-#include "tensor/chunks.h"
+#include "onnx/wire_bytes.h"
 
 namespace onnxtrim {
 namespace {
@@ -37,17 +37,6 @@ class PythonBytes final : public ByteSource {
   std::span<const std::byte> bytes_;
 };
 
-void fill(std::span<std::byte> into, const Tensor& tensor) {
-  if (tensor.lazy() == nullptr) return tensor.read(0, into);
-  for_each_chunk(tensor, [&](int64_t first, int64_t count) {
-    const Bytes piece = load_chunk(tensor, first, count);
-    if (piece.size() > into.size()) fail(ErrorKind::Internal, "a computed tensor has too many bytes");
-    std::ranges::copy(piece.view(), into.begin());
-    into = into.subspan(piece.size());
-  });
-  if (!into.empty()) fail(ErrorKind::Internal, "a computed tensor has too few bytes");
-}
-
 nb::bytes bytes_of(const Tensor& tensor) {
   const SourceRange* range = tensor.range();
   const auto* given = range != nullptr ? dynamic_cast<const PythonBytes*>(range->source.get()) : nullptr;
@@ -56,7 +45,7 @@ nb::bytes bytes_of(const Tensor& tensor) {
   const std::span into(reinterpret_cast<std::byte*>(PyBytes_AsString(bytes.ptr())), bytes.size());
   {
     const nb::gil_scoped_release unlocked;
-    fill(into, tensor);
+    WireBytes{.holes = {{.payload = {tensor}}}}.copy_to(into);
   }
   return bytes;
 }

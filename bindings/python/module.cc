@@ -71,9 +71,10 @@ auto without_gil(const PythonHost& host, const Call& call) {
 
 // Returns the result, which is None when it went to a file, the report as JSON, and the check.
 nb::tuple simplify(nb::handle model, const OptionalPath& data_folder, const OptionalPath& output,
-                   const nb::dict& arguments) {
+                   const nb::dict& arguments, bool wants_metrics) {
   PythonHost host;
   Job job = job_from(arguments);
+  job.presentation.quiet = !wants_metrics;
   job.extensions = read_extensions(arguments);
   ModelInput input = read_input(model, data_folder);
   nb::object simplified = nb::none();
@@ -171,7 +172,7 @@ NB_MODULE(_core, module) {
   nanobind::register_exception_translator(onnxtrim::translate_error);
   module.attr("version") = onnxtrim::version();
   module.def("simplify", onnxtrim::simplify, nanobind::arg("model"), nanobind::arg("data_folder").none(),
-             nanobind::arg("output").none(), nanobind::arg("arguments"));
+             nanobind::arg("output").none(), nanobind::arg("arguments"), nanobind::arg("wants_metrics"));
   module.def("load_whole", onnxtrim::load_whole);
   module.def("options", onnxtrim::describe_options);
   module.def("rules", onnxtrim::rules);

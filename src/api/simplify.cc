@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "api/batch.h"
 #include "api/check.h"
 #include "api/drawing.h"
 #include "api/missed_fusions.h"
@@ -12,6 +13,7 @@
 #include "api/reporter.h"
 #include "api/stand_in.h"
 #include "base/fail.h"
+#include "base/heap.h"
 #include "base/stage.h"
 #include "check/runner.h"
 #include "inspect/wording.h"
@@ -29,6 +31,7 @@ void enter(std::string_view stage, const ReportOptions& wanted) {
 }
 
 LoadedModel read_input(const ModelInput& input, const Options& options, const ReportOptions& wanted) {
+  let_heap_reuse_buffers();
   enter("Reading", wanted);
   const Stage stage(options.profiler, "Read");
   return read_model(input, options.should_cancel);
@@ -81,13 +84,14 @@ void note_data_files(const WrittenFiles& written, Report& report) {
 }
 
 Report simplify_and_write(LoadedModel& loaded, const ModelInput& input, const std::filesystem::path& output,
-                          const Options& options, const CheckOptions& check, const ReportOptions& wanted) {
+                          const Options& options, const CheckOptions& check, const ReportOptions& wanted,
+                          const std::shared_ptr<DataFileMemo>& memo = {}) {
   require_valid_output(output, loaded.files);
   Report report = rewrite(loaded, input, options, check, wanted);
-  const WriteOptions writing{
-      .external_data = options.save_as_external_data,
-      .should_cancel = options.should_cancel,
-      .largest_file = std::min(options.external_data_threshold.value_or(kInt64Max), kLargestMessage)};
+  WriteOptions writing{.external_data = options.save_as_external_data,
+                       .should_cancel = options.should_cancel,
+                       .largest_file = std::min(options.external_data_threshold.value_or(kInt64Max), kLargestMessage)};
+  if (memo) writing.memo = memo;
   std::optional<StagedModel> staged;
   if (check.runs != 0) {
     enter("Checking", wanted);
@@ -125,9 +129,15 @@ void require_no_data_file(const Options& options) {
 
 Report simplify_to_file(const ModelInput& input, const std::filesystem::path& output, const Options& options,
                         const CheckOptions& check, const ReportOptions& wanted) {
+  return simplify_in_batch(input, output, nullptr, options, check, wanted);
+}
+
+Report simplify_in_batch(const ModelInput& input, const std::filesystem::path& output,
+                         const std::shared_ptr<DataFileMemo>& memo, const Options& options, const CheckOptions& check,
+                         const ReportOptions& wanted) {
   const Stage whole(options.profiler, "Simplify");
   LoadedModel loaded = read_input(input, options, wanted);
-  return simplify_and_write(loaded, input, output, options, check, wanted);
+  return simplify_and_write(loaded, input, output, options, check, wanted, memo);
 }
 
 Report simplify_stand_in(const std::filesystem::path& input, const MakeStandIn& make,

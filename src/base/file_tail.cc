@@ -13,15 +13,15 @@ std::unique_ptr<FileTail> FileTail::begin(const InputFile& file, ShouldCancel sh
   if ((fs::status(file.path(), ignored).permissions() & fs::perms::owner_write) == fs::perms::none) return nullptr;
   const int number = os::open_to_extend(file.path());
   if (number < 0) return nullptr;
-  std::unique_ptr<FileTail> tail(new FileTail(file.path(), number, std::move(should_cancel)));
+  std::unique_ptr<FileTail> tail(new FileTail(file, number, std::move(should_cancel)));
   file.require_unchanged();
   tail->earlier_ = os::identify(number);
   if (!tail->earlier_) fail_with_errno("write", file.path());
   return tail;
 }
 
-FileTail::FileTail(const fs::path& path, int number, ShouldCancel should_cancel)
-    : FileWriter(path, /*durable=*/true, std::move(should_cancel)) {
+FileTail::FileTail(const InputFile& file, int number, ShouldCancel should_cancel)
+    : FileWriter(file.path(), /*durable=*/true, std::move(should_cancel), file.size()) {
   descriptor().emplace(number);
 }
 

@@ -17,7 +17,7 @@ class FileTail final : public FileWriter {
   void keep() { earlier_.reset(); }
 
  private:
-  FileTail(const std::filesystem::path& path, int number, ShouldCancel should_cancel);
+  FileTail(const InputFile& file, int number, ShouldCancel should_cancel);
 
   std::optional<os::FileIdentity> earlier_;
 };

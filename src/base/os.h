@@ -32,7 +32,7 @@ void close(int file);
 std::optional<FileIdentity> identify(int file);
 // Both may do a part only, and return its size.
 int64_t read_at(int file, int64_t offset, std::span<std::byte> into);
-int64_t write(int file, std::span<const std::byte> bytes);
+int64_t write_at(int file, int64_t offset, std::span<const std::byte> bytes);
 // Whether the writes so far have succeeded, which a network file system tells late.
 bool confirm_writes(int file);
 bool sync(int file);

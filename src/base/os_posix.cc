@@ -78,9 +78,7 @@ int open_to_extend([[maybe_unused]] const fs::path& path) {
   errno = ENOTSUP;  // Its locks always succeed, so two runs could write to the same bytes.
   return -1;
 #else
-  const int file = lock_or_close(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-  if (file >= 0) ::lseek(file, 0, SEEK_END);
-  return file;
+  return lock_or_close(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
 #endif
 }
 
@@ -110,7 +108,9 @@ int64_t read_at(int file, int64_t offset, std::span<std::byte> into) {
   return ::pread(file, into.data(), into.size(), offset);
 }
 
-int64_t write(int file, std::span<const std::byte> bytes) { return ::write(file, bytes.data(), bytes.size()); }
+int64_t write_at(int file, int64_t offset, std::span<const std::byte> bytes) {
+  return ::pwrite(file, bytes.data(), bytes.size(), offset);
+}
 
 bool confirm_writes(int file) { return ::close(::dup(file)) == 0; }
 

@@ -30,6 +30,13 @@ HANDLE handle_of(int file) { return reinterpret_cast<HANDLE>(_get_osfhandle(file
 
 int64_t joined(DWORD high, DWORD low) { return static_cast<int64_t>((uint64_t{high} << 32U) | low); }
 
+OVERLAPPED position_at(int64_t offset) {
+  OVERLAPPED position{};
+  position.Offset = static_cast<DWORD>(offset);
+  position.OffsetHigh = static_cast<DWORD>(offset >> 32);
+  return position;
+}
+
 int open_shared(const fs::path& path, DWORD access, DWORD disposition) {
   // The last flag lets a folder be opened, so that the caller can say that it is one.
   const HANDLE handle = CreateFileW(path.c_str(), access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
@@ -95,16 +102,17 @@ std::optional<FileIdentity> identify(int file) {
 }
 
 int64_t read_at(int file, int64_t offset, std::span<std::byte> into) {
-  OVERLAPPED position{};
-  position.Offset = static_cast<DWORD>(offset);
-  position.OffsetHigh = static_cast<DWORD>(offset >> 32);
+  OVERLAPPED position = position_at(offset);
   DWORD count = 0;
   const bool is_read = ReadFile(handle_of(file), into.data(), static_cast<DWORD>(into.size()), &count, &position);
   return succeeded(is_read || GetLastError() == ERROR_HANDLE_EOF) ? int64_t{count} : -1;
 }
 
-int64_t write(int file, std::span<const std::byte> bytes) {
-  return _write(file, bytes.data(), static_cast<unsigned>(bytes.size()));
+int64_t write_at(int file, int64_t offset, std::span<const std::byte> bytes) {
+  OVERLAPPED position = position_at(offset);
+  DWORD count = 0;
+  const bool is_written = WriteFile(handle_of(file), bytes.data(), static_cast<DWORD>(bytes.size()), &count, &position);
+  return succeeded(is_written) ? int64_t{count} : -1;
 }
 
 bool confirm_writes(int file) { return _close(_dup(file)) == 0; }

@@ -5,9 +5,11 @@
 #include <unistd.h>
 #endif
 
+#include <algorithm>
 #include <random>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "base/fail.h"
 
@@ -103,7 +105,12 @@ void duplicate_file(const fs::path& from, const fs::path& to) {
   }
   OutputFile duplicate(to, source->size(), /*durable=*/false, {});
   duplicate.adopt_permissions(from);
-  duplicate.copy({source, 0, source->size()});
+  std::vector<std::byte> buffer(kWriteBlock);
+  for (int64_t offset = 0; offset < source->size(); offset += kWriteBlock) {
+    const std::span block = std::span(buffer).first(std::min(source->size() - offset, kWriteBlock));
+    source->read(offset, block);
+    duplicate.write(offset, block);
+  }
   duplicate.finish();
   duplicate.publish();
 }

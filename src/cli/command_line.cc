@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <iostream>
+#include <memory>
 #include <new>
 #include <system_error>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "job/environment.h"
 #include "job/progress.h"
 #include "job/running.h"
+#include "onnx/named_files.h"
 #include "onnxtrim/error.h"
 
 namespace onnxtrim {
@@ -149,6 +151,7 @@ class CommandLine {
   // A model that fails does not stop the others.
   int simplify_each(const std::vector<BatchEntry>& batch) {
     host_.begin_several_jobs();
+    request_.job.memo = std::make_shared<DataFileMemo>();
     int worst = 0;
     for (const BatchEntry& entry : batch) {
       const std::string heading = printable(entry.input.string() + " -> " + entry.output.string());

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,8 @@
 #include "onnxtrim/options.h"
 
 namespace onnxtrim {
+
+class DataFileMemo;
 
 // Whose words for the options a caller uses. C and Rust use the command's.
 enum class Front : uint8_t { Command, Python, JavaScript };
@@ -50,6 +53,7 @@ struct Job {
   std::function<void(std::string_view)> on_stage;
   std::vector<OptionWarning> warnings;
   std::vector<std::string> given_options;  // In the front's words, for the page.
+  std::shared_ptr<DataFileMemo> memo;      // The jobs of a batch share one.
 
   // Whether the check's inputs are needed.
   bool runs_the_model() const {

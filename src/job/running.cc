@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/batch.h"
 #include "api/stand_in.h"
 #include "base/fail.h"
 #include "ir/writable.h"
@@ -59,7 +60,7 @@ Report simplify_optimized(const Job& job, const ModelInput& input, const ResultT
 Report simplify_into(const Job& job, const ModelInput& input, const ResultTarget& target, const ReportOptions& wanted) {
   if (job.optimizes_in_runtime) return simplify_optimized(job, input, target, wanted);
   if (const auto* path = std::get_if<fs::path>(&target))
-    return simplify_to_file(input, *path, job.options, job.check, wanted);
+    return simplify_in_batch(input, *path, job.memo, job.options, job.check, wanted);
   if (const auto* take = std::get_if<std::function<void(ModelParts)>>(&target))
     return simplify_to_parts(input, *take, job.options, job.check, wanted);
   Simplified result = simplify_to_bytes(input, job.options, job.check, wanted);

@@ -83,7 +83,7 @@ void require_safe_side_outputs(const Job& job, const ModelInput& input, const fs
 
 void write_text_file(const fs::path& path, std::string_view text) {
   OutputFile file(path, std::ssize(text), /*durable=*/false, {});
-  file.write(std::as_bytes(std::span(text)));
+  file.write(0, std::as_bytes(std::span(text)));
   file.finish();
   file.publish();
 }

@@ -50,12 +50,13 @@ void require_valid_output(const fs::path& path, const InputFiles& input) {
   require_no_weights_in(path);
 }
 
-Destination::Destination(const fs::path& path, const InputFiles& input, const ShouldCancel& should_cancel)
+Destination::Destination(const fs::path& path, const InputFiles& input, DataFileMemo& memo,
+                         const ShouldCancel& should_cancel)
     : path_(path),
       input_(input),
       replaces_input_(replaces_input(path, input)),
       locations_(read_data_locations(path, should_cancel)),
-      neighbours_(path, should_cancel) {}
+      neighbours_(path, memo, should_cancel) {}
 
 KeptFiles Destination::files_to_keep(const Model& result) const {
   // Where the path is only a link to the input, the input lives on, and the result must stand on its own.

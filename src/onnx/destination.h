@@ -20,7 +20,8 @@ void require_valid_output(const std::filesystem::path& path, const InputFiles& i
 // No other model may come to load other weights.
 class Destination {
  public:
-  Destination(const std::filesystem::path& path, const InputFiles& input, const ShouldCancel& should_cancel);
+  Destination(const std::filesystem::path& path, const InputFiles& input, DataFileMemo& memo,
+              const ShouldCancel& should_cancel);
 
   // The input's data files that a result in its place goes on using.
   KeptFiles files_to_keep(const Model& result) const;

@@ -19,11 +19,8 @@ constexpr int kMostFilesSearched = 20000;
 constexpr std::byte kFirstByteOfModel{0x08};
 
 // A backup may have any name.
-bool may_be_model(const fs::path& path) {
+bool may_be_model(const fs::path& path, const Descriptor& file) {
   if (path.extension() == ".onnx" || names_onnx_text(path)) return true;
-  const int number = os::open_to_read(path);
-  if (number < 0) return false;
-  const Descriptor file(number);
   std::array<std::byte, 1> first{};
   return os::read_at(file.number(), 0, first) == 1 && first[0] == kFirstByteOfModel;
 }
@@ -48,8 +45,22 @@ std::vector<fs::path> files_read_by(const fs::path& model, const ShouldCancel& s
 void require_no_weights_in(const fs::path& path) {
   std::error_code ignored;
   const bool may_be_data = path.extension() != ".onnx" && fs::exists(path, ignored);
-  if (may_be_data && Neighbours(path, {}).are_known_to_read(path))
+  DataFileMemo memo;
+  if (may_be_data && Neighbours(path, memo, {}).are_known_to_read(path))
     fail(ErrorKind::InvalidOption, "cannot write '{}': it holds another model's weights", path.string());
+}
+
+const std::vector<fs::path>& DataFileMemo::files_of(const fs::path& path, const ShouldCancel& should_cancel) {
+  Entry& entry = entries_[path.native()];
+  const int number = os::open_to_read(path);
+  if (number < 0) return (entry = {}).data;
+  const Descriptor file(number);
+  Entry found{os::identify(number)};
+  if (found.identity && found.identity == entry.identity) return entry.data;
+  if (may_be_model(path, file)) {
+    for (const fs::path& data : data_files_of(path, should_cancel)) found.data.push_back(resolve_links(data));
+  }
+  return (entry = std::move(found)).data;
 }
 
 bool Neighbours::are_known_to_read(const fs::path& data) {
@@ -58,7 +69,7 @@ bool Neighbours::are_known_to_read(const fs::path& data) {
     is_search_complete_ = search(folder, /*takes_any_name=*/true);
     if (folder.has_relative_path()) search(folder.parent_path(), /*takes_any_name=*/false);
   }
-  return data_.contains(resolve_links(data));
+  return data_.contains(resolve_links(data).native());
 }
 
 bool Neighbours::may_read(const fs::path& data) {
@@ -76,10 +87,10 @@ bool Neighbours::search(const fs::path& folder, bool takes_any_name) {
     const fs::path& path = entry->path();
     const bool is_skipped = path == itself || path.filename().string().starts_with(kTemporaryPrefix) ||
                             (!takes_any_name && path.extension() != ".onnx");
-    if (is_skipped || !entry->is_regular_file(ignored) || !may_be_model(path)) continue;
+    if (is_skipped || !entry->is_regular_file(ignored)) continue;
     // A symbolic link to the model follows it when it is replaced.
-    if (resolve_links(path) == itself) continue;
-    for (const fs::path& data : data_files_of(path, should_cancel_)) data_.insert(resolve_links(data));
+    if (entry->is_symlink(ignored) && resolve_links(path) == itself) continue;
+    for (const fs::path& data : memo_.files_of(path, should_cancel_)) data_.insert(data.native());
   }
   return !error;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ struct Payload {
   int64_t size() const { return encoded ? range()->length : tensor.byte_size(); }
 };
 
-// The contents of a file, with holes where large payloads go. Those are fetched one at a time.
+// The contents of a file, with holes where large payloads go. Those are fetched block by block, on several cores.
 struct WireBytes {
   struct Hole {
     size_t at = 0;  // In `bytes`.
@@ -29,6 +30,8 @@ struct WireBytes {
 
   int64_t size() const;
   void write_to(FileWriter& file) const;
+  // `into` has size() bytes.
+  void copy_to(std::span<std::byte> into, const ShouldCancel& should_cancel = {}) const;
   std::string to_string(const ShouldCancel& should_cancel = {}) &&;
 };
 

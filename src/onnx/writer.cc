@@ -37,7 +37,8 @@ StagedModel::StagedModel(const Model& model, fs::path path, const InputFiles& in
   if (!prefers_one_file || layout_.model.size() > options_.largest_file) {
     const bool replaces_pair = !input.data.empty() && replaces_input(path_, input);
     std::optional<Destination> destination;
-    if (replaces_pair) kept_ = destination.emplace(path_, input, options_.should_cancel).files_to_keep(model);
+    if (replaces_pair)
+      kept_ = destination.emplace(path_, input, *options_.memo, options_.should_cancel).files_to_keep(model);
     const fs::path data_path = fs::path(path_) += ".data";
     lay_out_for(data_path);
     if (!layout_.data.holes.empty() && !(destination && append_new_weights(*destination))) {
@@ -98,7 +99,7 @@ WrittenFiles StagedModel::publish() {
   const FolderLock lock(folder_of(path_), options_.should_cancel);
   WrittenFiles written;
   std::optional<Destination> destination;
-  if (data_file_ || !input_.data.empty()) destination.emplace(path_, input_, options_.should_cancel);
+  if (data_file_ || !input_.data.empty()) destination.emplace(path_, input_, *options_.memo, options_.should_cancel);
   for (const auto& [file, location] : kept_) written.data.push_back(path_.parent_path() / location);
   std::ranges::sort(written.data);
   if (data_file_) {

@@ -23,6 +23,7 @@ struct WriteOptions {
   bool external_data = false;  // It is used anyway when the input has it, or the model does not fit in one file.
   ShouldCancel should_cancel;
   int64_t largest_file = kLargestMessage;  // Of a model that holds its weights.
+  std::shared_ptr<DataFileMemo> memo = std::make_shared<DataFileMemo>();
 };
 
 struct WrittenFiles {

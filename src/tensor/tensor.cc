@@ -12,7 +12,9 @@
 
 #include "base/addressable.h"
 #include "base/checked.h"
+#include "base/fail.h"
 #include "base/hash.h"
+#include "tensor/chunks.h"
 
 namespace onnxtrim {
 namespace {
@@ -72,6 +74,25 @@ bool repeats_one_element(const Tensor& tensor) {
     offset += static_cast<int64_t>(bytes.size()) - width;
   }
   return true;
+}
+
+void copy_part(const Bytes& bytes, int64_t size, int64_t offset, std::span<std::byte> into) {
+  if (static_cast<int64_t>(bytes.size()) != size)
+    fail(ErrorKind::Internal, "a computed tensor has {} bytes instead of {}", bytes.size(), size);
+  std::ranges::copy(bytes.view().subspan(offset, into.size()), into.begin());
+}
+
+// The part may begin and end within an element.
+void read_in_chunks(const Tensor& tensor, int64_t offset, std::span<std::byte> into) {
+  const int64_t width = byte_width(tensor.type());
+  while (!into.empty()) {
+    const int64_t skipped = offset % width;
+    const int64_t count = std::min((skipped + std::ssize(into) + width - 1) / width, kChunkElements + 1);
+    const std::span part = into.first(std::min<int64_t>((count * width) - skipped, std::ssize(into)));
+    copy_part(load_chunk(tensor, offset / width, count), count * width, skipped, part);
+    offset += std::ssize(part);
+    into = into.subspan(part.size());
+  }
 }
 
 enum class Uniformity : uint8_t { Unread, Uniform, Varied };
@@ -152,8 +173,10 @@ Bytes Tensor::load() const {
 void Tensor::read(int64_t offset, std::span<std::byte> into) const {
   if (const SourceRange* in_file = range()) {
     in_file->source->read(in_file->offset + offset, into);
+  } else if (lazy() != nullptr && comes_in_chunks(*this)) {
+    read_in_chunks(*this, offset, into);
   } else {
-    std::ranges::copy(load().view().subspan(offset, into.size()), into.begin());
+    copy_part(load(), byte_size(), offset, into);
   }
 }
 

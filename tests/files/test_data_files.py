@@ -116,6 +116,19 @@ def test_an_earlier_output_that_was_kept_keeps_its_data(keep, name):
     assert sorted(map(str, Path().glob("out*.data"))) == ["out.onnx.1.data", "out.onnx.data"]
 
 
+def test_a_batch_sees_that_its_earlier_result_no_longer_reads_a_file():
+    expected = [save_layers(f"in/{name}.onnx", seed=seed) for seed, name in enumerate("abc")]
+    save_layers("out/b.onnx", seed=3)
+    os.rename("out/b.onnx.data", "out/c.onnx.data")
+    earlier = onnx.load("out/b.onnx", load_external_data=False)
+    for tensor in earlier.graph.initializer:
+        tensor.external_data[0].value = "c.onnx.data"
+    save(earlier, "out/b.onnx")
+    succeed("batch", "in/a.onnx", "in/b.onnx", "in/c.onnx", "out")
+    assert listing("out") == [f"{name}.onnx{suffix}" for name in "abc" for suffix in ("", ".data")]
+    assert [outputs_of(f"out/{name}.onnx") for name in "abc"] == expected
+
+
 def test_a_model_whose_data_was_renamed_does_not_get_other_weights():
     save_layers("out.onnx", seed=1)
     os.rename("out.onnx", "old.onnx")

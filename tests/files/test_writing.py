@@ -108,6 +108,27 @@ def test_a_write_that_runs_out_of_space_changes_nothing(output, flags):
     assert "File too large" in refuse("in.onnx", output, *flags, preexec_fn=limit_file_size)
 
 
+def test_running_out_of_space_among_several_threads_changes_nothing():
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_001, 3_000_001))
+
+    save(holding(weight(size=2_000_000)))
+    assert "File too large" in refuse("in.onnx", "in.onnx", preexec_fn=limit_file_size)
+
+
+@linux_only
+@pytest.mark.parametrize("sharing", [False, True])
+def test_the_result_is_the_same_where_the_file_system_shares_blocks(sharing, tmp_path_factory):
+    library = tmp_path_factory.mktemp("preload") / "share.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("share_blocks.c")], check=True)
+    tensors = [weight(f"w{seed}", size, seed) for seed, size in enumerate([300, 1 << 18, 300_001, 1 << 19, 70_000])]
+    succeed(save(holding(*tensors)), "pair.onnx", "--save-as-external-data")
+    result = run("pair.onnx", "out.onnx", env={**os.environ, "LD_PRELOAD": str(library) if sharing else ""})
+    assert result.stderr == ("shared\n" * 2 if sharing else "")
+    assert Path("out.onnx.data").read_bytes() == Path("pair.onnx.data").read_bytes()
+    assert weights_in("out.onnx") == {tensor.name: tensor.raw_data for tensor in tensors}
+
+
 @linux_only
 @pytest.mark.parametrize(
     ("output", "changed", "files"),

@@ -29,13 +29,11 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'onnxtrim' has no attribute {name!r}")
-        from onnxtrim import _api, _errors, _functions, _schemas, _slim, _steps
+        from importlib import import_module
 
-        return next(
-            getattr(module, name)
-            for module in (_errors, _functions, _schemas, _steps, _slim, _api)
-            if hasattr(module, name)
-        )
+        homes = ("_errors", "_functions", "_api", "_schemas", "_steps", "_slim")
+        modules = (import_module(f"onnxtrim.{home}") for home in homes)  # Only as many as it takes.
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 __version__ = _core.version

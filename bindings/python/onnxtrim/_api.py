@@ -143,7 +143,7 @@ def _with_target_as_text(arguments: Arguments) -> Arguments:
     return arguments | {"converter": os.path.abspath(target)} if isinstance(target, os.PathLike) else arguments
 
 
-def _run(arguments: Arguments) -> tuple[onnx.ModelProto | None, Report]:
+def _run(arguments: Arguments, wants_metrics: bool = True) -> tuple[onnx.ModelProto | None, Report]:
     """There is no model when it went to a file."""
     model, data_folder = arguments["model"], arguments["data_folder"]
     if data_folder is not None and isinstance(model, str | os.PathLike):
@@ -152,7 +152,8 @@ def _run(arguments: Arguments) -> tuple[onnx.ModelProto | None, Report]:
     arguments = arguments | extension_arguments(arguments["custom_rewriter"], arguments["function_rewrite_rules"])
     if not arguments["check_n"] and not arguments["dtype"]:
         arguments["input_data"] = dict.fromkeys(arguments["input_data"] or ())  # Nothing needs the arrays.
-    result, report_json, checked = _core.simplify(source_of(model), data_folder, arguments["output_path"], arguments)
+    output = arguments["output_path"]
+    result, report_json, checked = _core.simplify(source_of(model), data_folder, output, arguments, wants_metrics)
     report = json.loads(report_json)
     before, after = (
         ModelSummary(side.pop("operators"), side.pop("size"), side) for side in (report["before"], report["after"])
@@ -173,13 +174,13 @@ def simplify_file(arguments: Arguments) -> Report:
 
 
 @calls_core
-def simplify_with_report(arguments: Arguments) -> tuple[onnx.ModelProto, Report]:
-    result, report = _run(arguments)
+def simplify_with_report(arguments: Arguments, wants_metrics: bool = True) -> tuple[onnx.ModelProto, Report]:
+    result, report = _run(arguments, wants_metrics)
     return _core.load_whole(arguments["output_path"]) if result is None else result, report
 
 
 def simplify(arguments: Arguments) -> tuple[onnx.ModelProto, bool]:
-    result, report = simplify_with_report(arguments)
+    result, report = simplify_with_report(arguments, wants_metrics=False)
     if report.check is None or report.check:
         return result, True
     if report.check.verdict == "undecided":

@@ -62,12 +62,12 @@ def _copy_field(name: str, value: Any, target: Any, weights: list[bytes]) -> Non
         else:
             getattr(target, name).CopyFrom(value)
     else:
-        copies = getattr(target, name)
+        add = getattr(target, name).add
         for element in value:
             if may_hold_weights(element):
-                _copy_without_weights(element, copies.add(), weights)
+                _copy_without_weights(element, add(), weights)
             else:
-                copies.append(element)
+                add().CopyFrom(element)  # append() would serialize and parse it.
 
 
 def _copy_without_weights(source: Message, target: Message, weights: list[bytes]) -> None:

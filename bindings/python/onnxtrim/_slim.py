@@ -13,7 +13,7 @@ import onnxtrim
 from onnxtrim._api import Arguments, Report, list_rules
 from onnxtrim._arguments import Model, Path
 from onnxtrim._errors import CheckError, FileError, InvalidModelError, InvalidOptionError, warn
-from onnxtrim._functions import simplify_file, simplify_with_report
+from onnxtrim._functions import simplify, simplify_file, simplify_with_report
 from onnxtrim._steps import infer_shapes
 
 Words: TypeAlias = str | Iterable[str] | None
@@ -89,7 +89,10 @@ def slim(
     if output_model:
         slim_to_file(model, output_model, keywords)
         return None
-    result, report = simplify_with_report(model, **_options(keywords), **_check_options(keywords))
+    options = _options(keywords) | _check_options(keywords)
+    if not verbose and not model_check:
+        return simplify(model, **options)[0]  # It spares the report's metrics.
+    result, report = simplify_with_report(model, **options)
     if verbose:
         _print_summary(report, verbose)
     return result if _has_passed(report) else None
