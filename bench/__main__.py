@@ -7,11 +7,12 @@ from pathlib import Path
 
 import onnx
 
-from bench import check_cost, faults, float16, growth, interfaces, memory, peers, runtime
+from bench import check_cost, faults, float16, growth, interfaces, memory, peers, runtime, speed
 from bench.networks import NETWORKS
 
 BENCHMARKS = {
     "peers": "beside other simplifiers and a file copy (the default)",
+    "speed": "only the ratios: over a copy, in place, and against the fastest peer's command and call",
     "runtime": "how fast ONNX Runtime loads and runs each tool's result",
     "commands": "each feature of the command",
     "calls": "the Python call beside those of onnxsim and onnxslim",
@@ -55,6 +56,8 @@ def main() -> None:
                 seconds = peers.run(_models(args.models, folder), scratch, args.repeat)
                 if args.chart:
                     peers.draw(seconds, args.chart)
+            case "speed":
+                speed.run(_models(args.models, folder), scratch, args.repeat)
             case "runtime":
                 sizes = {name: int(size) for name, size in (pair.rsplit("=", 1) for pair in args.sizes)}
                 runtime.run(_models(args.models, folder), sizes, scratch, args.repeat)

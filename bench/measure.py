@@ -33,9 +33,13 @@ def measure(command: Command, scratch: Path, repeat: int) -> Cost:
         return Cost(statistics.median(times), int(peak.read()) / 1024, done.returncode == 0)
 
 
+def files_of(model: Path) -> list[Path]:
+    return list(model.parent.glob(f"{model.name}*"))
+
+
 def copy_command(model: Path, scratch: Path) -> Command:
     """The floor: the model and its data file are read once and written once."""
-    return ["cp", "--reflink=never", *model.parent.glob(f"{model.name}*"), scratch]
+    return ["cp", "--reflink=never", *files_of(model), scratch]
 
 
 def print_row(*cells: object) -> None:
