@@ -96,7 +96,7 @@ def test_a_decoder_is_fused_and_keeps_its_outputs(options, opset, operator):
 
 
 ONE_NAME = DECODER.replace("2, P, 4", "2, S, 4").replace("S, T] visible", "S, S] visible").replace("2, T, 4", "2, ?, 4")
-CACHE_COMES_LAST = DECODER.replace("(past_k, k3)", "(k3, past_k)").replace("(past_v, v3)", "(v3, past_v)")
+CACHE_COMES_LAST = ONE_NAME.replace("(past_k, k3)", "(k3, past_k)").replace("(past_v, v3)", "(v3, past_v)")
 ANY_HEADS_IN_MASK = DECODER.replace("bool[B, 1,", "bool[B, H,")
 MEASURED_REPEATS = (
     DECODER.replace("Reshape (k5, repeated)", "Reshape (k5, k8)")

@@ -420,8 +420,9 @@ std::string_view obstacle_to_taking_in(const Rewriter& rw, const KeyValueCache& 
   const Dim count = cache.new_key.dim(2);
   const std::vector<Dim> of_queries = symbols(attention.input(0).dim(-2));
   const auto counts_queries = [&](Dim symbol) { return std::ranges::count(of_queries, symbol) > 0; };
-  if (!provably_positive(count) && !(rw.is_nonempty(count) && std::ranges::all_of(symbols(count), counts_queries)))
-    return "there may be no new keys";
+  const bool is_reversed = is_cached(cache.new_key) && !is_cached(cache.past_key);
+  const bool are_new = !is_reversed && rw.is_nonempty(count) && std::ranges::all_of(symbols(count), counts_queries);
+  if (!are_new && !provably_positive(count)) return "there may be no new keys";
   const Values& inputs = attention.inputs();
   if (std::ranges::count(inputs, cache.present_key) + std::ranges::count(inputs, cache.present_value) > 2)
     return "another operand needs the joined keys or values";
