@@ -2,9 +2,9 @@
 
 #include <nanobind/stl/filesystem.h>
 
-#include <algorithm>
 #include <utility>
 
+#include "base/byte_spans.h"
 #include "base/fail.h"
 #include "host.h"
 #include "onnx/wire_bytes.h"
@@ -29,7 +29,7 @@ class PythonBytes final : public ByteSource {
   const nb::bytes& object() const { return object_; }
   int64_t size() const override { return std::ssize(bytes_); }
   void read(int64_t offset, std::span<std::byte> into) const override {
-    std::ranges::copy(bytes_.subspan(offset, into.size()), into.begin());
+    copy_bytes(bytes_.subspan(offset, into.size()), into);
   }
 
  private:

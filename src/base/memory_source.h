@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "base/byte_source.h"
+#include "base/byte_spans.h"
 
 namespace onnxtrim {
 
@@ -17,7 +17,7 @@ class MemorySource final : public ByteSource {
 
   int64_t size() const override { return std::ssize(bytes_); }
   void read(int64_t offset, std::span<std::byte> into) const override {
-    std::ranges::copy(std::as_bytes(std::span(bytes_)).subspan(offset, into.size()), into.begin());
+    copy_bytes(std::as_bytes(std::span(bytes_)).subspan(offset, into.size()), into);
   }
 
  private:

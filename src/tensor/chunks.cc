@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/byte_spans.h"
 #include "base/checked.h"
 #include "tensor/movement.h"
 
@@ -56,7 +57,7 @@ void make_chunked(LazyTensor& lazy, const ElementwiseKernel& kernel, const std::
     Bytes whole(total * width);
     for (int64_t first = 0; first < total; first += kChunkElements) {
       const Bytes chunk = make_chunk(first, std::min(kChunkElements, total - first));
-      std::ranges::copy(chunk.view(), whole.fill().subspan(first * width).begin());
+      copy_bytes(chunk.view(), whole.fill().subspan(first * width));
     }
     return whole;
   };

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/byte_spans.h"
 #include "tensor/chunks.h"
 #include "tensor/numbers.h"
 #include "tensor/walk.h"
@@ -142,7 +143,7 @@ std::optional<Bytes> read_blocks(const Tensor& data, const std::optional<Blocks>
     if (is_sparse) {
       data.read(blocks->positions[i] * size, into);
     } else {
-      std::ranges::copy(bytes.view().subspan(blocks->positions[i] * size, size), into.begin());
+      copy_bytes(bytes.view().subspan(blocks->positions[i] * size, size), into);
     }
   }
   return result;
@@ -159,7 +160,7 @@ std::optional<Bytes> write_blocks(const Tensor& data, const std::optional<Blocks
     const int64_t position = blocks->positions[i];
     if (written[position]) return std::nullopt;
     written[position] = true;
-    std::ranges::copy(source.view().subspan(i * size, size), result.fill().subspan(position * size).begin());
+    copy_bytes(source.view().subspan(i * size, size), result.fill().subspan(position * size));
   }
   return result;
 }

@@ -11,6 +11,7 @@
 #include <variant>
 
 #include "base/addressable.h"
+#include "base/byte_spans.h"
 #include "base/checked.h"
 #include "base/fail.h"
 #include "base/hash.h"
@@ -52,14 +53,14 @@ uint64_t sample_hash(const Tensor& tensor) {
 }
 
 bool same_bytes(const Tensor& a, const Tensor& b) {
-  if (a.in_memory() && b.in_memory()) return std::ranges::equal(a.load().view(), b.load().view());
+  if (a.in_memory() && b.in_memory()) return equal_bytes(a.load().view(), b.load().view());
   const int64_t size = a.byte_size();
   Bytes left(std::min(size, kCompareChunk)), right(left.size());
   for (int64_t offset = 0; offset < size; offset += kCompareChunk) {
     const auto length = static_cast<size_t>(std::min(size - offset, kCompareChunk));
     a.read(offset, left.fill().first(length));
     b.read(offset, right.fill().first(length));
-    if (!std::ranges::equal(left.view().first(length), right.view().first(length))) return false;
+    if (!equal_bytes(left.view().first(length), right.view().first(length))) return false;
   }
   return true;
 }
@@ -79,7 +80,7 @@ bool repeats_one_element(const Tensor& tensor) {
 void copy_part(const Bytes& bytes, int64_t size, int64_t offset, std::span<std::byte> into) {
   if (static_cast<int64_t>(bytes.size()) != size)
     fail(ErrorKind::Internal, "a computed tensor has {} bytes instead of {}", bytes.size(), size);
-  std::ranges::copy(bytes.view().subspan(offset, into.size()), into.begin());
+  copy_bytes(bytes.view().subspan(offset, into.size()), into);
 }
 
 // The part may begin and end within an element.
@@ -122,7 +123,7 @@ Bytes::Bytes(size_t size) : words_(allocate(size)), size_(size) {}
 
 Bytes Bytes::copy_of(std::span<const std::byte> bytes) {
   Bytes copy(bytes.size());
-  std::ranges::copy(bytes, copy.fill().begin());
+  copy_bytes(bytes, copy.fill());
   return copy;
 }
 

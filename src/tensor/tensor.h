@@ -73,7 +73,7 @@ class Tensor {
 
   // Reads or computes the bytes, and does not keep them. Safe from several threads.
   Bytes load() const;
-  // A part of the bytes. A deferred tensor is computed whole.
+  // A part of the bytes. A deferred tensor is computed whole, unless it comes in chunks.
   void read(int64_t offset, std::span<std::byte> into) const;
   const std::vector<std::string>& strings() const;
 
