@@ -1,6 +1,9 @@
 #include "onnx/schema_registry.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <memory>
 #include <string_view>
 #include <utility>
 
@@ -52,6 +55,17 @@ const IndexEntry* find_entry(std::string_view domain_name, std::string_view op_t
   return newest;
 }
 
+// Schemas are constants that take long to build, so each is built when it is first asked for, and kept for good.
+const proto::OpSchema* schema_for(const IndexEntry& entry) {
+  static std::array<std::atomic<const proto::OpSchema*>, std::size(kIndex)> built;
+  std::atomic<const proto::OpSchema*>& slot = built[&entry - std::begin(kIndex)];
+  const proto::OpSchema* known = slot;
+  if (known != nullptr) return known;
+  auto schema = std::make_unique<proto::OpSchema>(entry.build());
+  schema->Finalize();
+  return slot.compare_exchange_strong(known, schema.get()) ? schema.release() : known;
+}
+
 }  // namespace
 
 bool is_standard_op(std::string_view domain, std::string_view op_type, int64_t version) {
@@ -74,14 +88,7 @@ int last_change_of(std::string_view domain, std::string_view op_type, int64_t ve
 const proto::OpSchema* SchemaRegistry::GetSchema(const std::string& op_type, int version,
                                                  const std::string& domain) const {
   const IndexEntry* entry = find_entry(domain, op_type, version);
-  if (entry == nullptr) return nullptr;
-  const auto position = static_cast<size_t>(entry - std::begin(kIndex));
-  auto found = built_.find(position);
-  if (found == built_.end()) {
-    found = built_.emplace(position, entry->build()).first;
-    found->second.Finalize();
-  }
-  return &found->second;
+  return entry != nullptr ? schema_for(*entry) : nullptr;
 }
 
 }  // namespace onnxtrim
