@@ -48,6 +48,18 @@ bool Layout::keeps_axes_from(int64_t axis) const {
   return true;
 }
 
+bool Layout::suits(const Shape& shape) const {
+  constexpr int64_t kMostPlainAxes = 8;
+  if (std::ssize(shape) > old_rank()) return false;
+  if (permutes()) {
+    const auto is_plain = [](Dim dim) { return dim.is_known() && dim != 0; };
+    if (old_rank() <= kMostPlainAxes && std::ranges::all_of(shape, is_plain)) return true;
+  } else if (std::ssize(shape) == old_rank()) {
+    if (provably_equal(std::span(shape).subspan(run_start_, old_run_.size()), old_run_)) return true;
+  }
+  return static_cast<bool>(view_for(shape));
+}
+
 View Layout::view_for(const Shape& shape) const {
   const int64_t missing = old_rank() - std::ssize(shape);
   if (missing < 0) return {};

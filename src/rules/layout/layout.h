@@ -26,6 +26,8 @@ class Layout {
   // The view leads from the old arrangement to the new. A tensor of lower rank is one that broadcasts, and gains no
   // leading 1s. The view is invalid unless the tensor has the run's dims, or 1s in their place.
   View view_for(const Shape& shape) const;
+  // Whether a tensor of this shape can take the new arrangement. That is mostly plain without making the view.
+  bool suits(const Shape& shape) const;
 
   friend bool operator==(const Layout&, const Layout&) = default;
 

@@ -187,7 +187,7 @@ std::optional<Relayout> relayout(Node node, const Layout& input_layout) {
   const bool changes_rank = node.output().rank() != input_layout.old_rank();
   if (changes_rank && (change.data_inputs > 1 || !follow_rank_change(change))) return std::nullopt;
   const auto suits = [](const Layout& layout, Value value) {
-    return value.rank() >= 0 && layout.view_for(*value.shape());
+    return value.rank() >= 0 && layout.suits(*value.shape());
   };
   const bool works = std::ranges::all_of(std::span(node.inputs()).first(change.data_inputs),
                                          [&](Value input) { return suits(input_layout, input); }) &&

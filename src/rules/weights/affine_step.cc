@@ -85,11 +85,9 @@ bool ChannelMap::fits(int64_t channel_axis, int64_t count) const {
 }
 
 Affine ChannelMap::coefficients() const {
-  Numbers scale, shift;
-  for (const ChannelTerm term : terms) {
-    scale.push_back(term.scale);
-    shift.push_back(term.shift);
-  }
+  Numbers scale(terms.size()), shift(terms.size());
+  std::ranges::transform(terms, scale.begin(), &ChannelTerm::scale);
+  std::ranges::transform(terms, shift.begin(), &ChannelTerm::shift);
   const Ints dims = channel_dims(axis, std::ssize(terms));
   return {doubles(scale, dims), doubles(shift, dims)};
 }
@@ -127,7 +125,8 @@ std::optional<ChannelMap> channel_map_of(Node node) {
   const Bytes scale_bytes = affine->scale.load(), shift_bytes = affine->shift.load();
   const auto scale = scale_bytes.view<double>(), shift = shift_bytes.view<double>();
   std::vector<ChannelTerm> terms(std::max(scale.size(), shift.size()));
-  for (size_t i = 0; i < terms.size(); ++i) terms[i] = {scale[i % scale.size()], shift[i % shift.size()]};
+  for (size_t i = 0; i < terms.size(); ++i)
+    terms[i] = {scale[scale.size() > 1 ? i : 0], shift[shift.size() > 1 ? i : 0]};
   return ChannelMap::along(*axis, std::move(terms));
 }
 

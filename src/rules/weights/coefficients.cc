@@ -15,8 +15,9 @@ constexpr int64_t kMostCoefficients = int64_t{1} << 18;
 
 template <class Predicate>
 bool holds_for_all(const Tensor& coefficients, const Predicate& predicate) {
-  const auto numbers = numbers_of(coefficients);
-  return numbers && std::ranges::all_of(*numbers, predicate);
+  if (!coefficients) return false;
+  const Bytes numbers = convert(coefficients.load(), coefficients.type(), ElementType::Double).value();
+  return std::ranges::all_of(numbers.view<double>(), predicate);
 }
 
 bool is_normal(const Tensor& coefficients, ElementType type) {

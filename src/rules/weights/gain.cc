@@ -12,6 +12,9 @@ namespace onnxtrim {
 namespace {
 
 constexpr int64_t kSampledWeights = 64;
+// Gains further apart are harmless only if the weights happen to be as uneven the other way, so many are not read.
+constexpr double kHopelessSpread = 2;
+constexpr std::string_view kSpreadsWeights = "the gain would spread the weights, so that int8 loses small channels";
 
 // Whether the first weights show that, times this gain, the largest is no subnormal in float16.
 bool sample_stays_normal(const Tensor& weights, double gain) {
@@ -34,6 +37,7 @@ std::string_view harm_of_gain(const Rewriter& rw, const Layer& layer, const Chan
   const Tensor weights = layer.weights().constant();
   const bool is_even = greatest <= least * kMostWidening;
   if (greatest == 0 || (is_even && greatest <= 1 && sample_stays_normal(weights, least))) return {};
+  if (greatest > least * kHopelessSpread && weights.count() > kChunkElements) return kSpreadsWeights;
 
   const std::vector<double> sizes = largest_magnitudes(weights.with_dims(layer.view()), layer.channel_dims(side));
   double before = 0, after = 0;
@@ -41,8 +45,7 @@ std::string_view harm_of_gain(const Rewriter& rw, const Layer& layer, const Chan
     before = std::max(before, sizes[channel]);
     after = std::max(after, sizes[channel] * std::fabs(map.at(channel).scale));
   }
-  if (after > before * least * kMostWidening)
-    return "the gain would spread the weights, so that int8 loses small channels";
+  if (after > before * least * kMostWidening) return kSpreadsWeights;
   const FloatFormat half = float_format(ElementType::Float16);
   const auto fits_half = [&](double size) { return half.smallest_normal <= size && size <= half.largest; };
   return fits_half(before) && !fits_half(after) ? "the weights would leave float16's range" : "";

@@ -253,11 +253,12 @@ bool Layer::absorb_before(Rewriter& rw, const ChannelMap& map) const {
 Outcome fuse_step_after(Rewriter& rw, Node step, const OpSet& layers) {
   const Value x = affine_input(step);
   if (!x.has_single_use() || !layers.contains(x.producer().op())) return kNoMatch;
+  // The Add after a MatMul is its bias already.
+  if (step.is(Op::Add) && x.producer(Op::MatMul)) return kNoMatch;
   const auto layer = layer_of(x.producer());
   const auto map = layer ? channel_map_of(step) : std::nullopt;
   if (!layer || !map) return kNoMatch;
   const bool leaves_add = step.is(Op::BatchNormalization) && layer->node.is(Op::MatMul);
-  // The Add after a MatMul is its bias already.
   if (!leaves_add && !layer->has_bias_slot && map->shifts()) return kNoMatch;
   if (!has_usable_bias(*layer)) return rw.decline("the layer's bias is not constant");
   if (!layer->accepts_after(leaves_add ? map->without_shift() : *map))

@@ -1,6 +1,7 @@
 // Constant scales and shifts that weights further away can absorb.
 #include <algorithm>
 
+#include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "rules/families.h"
 #include "rules/weights/fused_by_runtimes.h"
@@ -16,6 +17,20 @@ bool is_named_pair(Node step, Node neighbour) {
   return are_two_muls || neighbour.is(Op::Conv) || neighbour.is(Op::ConvTranspose);
 }
 
+// The most common step is a bias, which passes only views. Its neighbours tell that without reading it.
+bool only_shifts(Node step) { return step.is(Op::Add) || (step.is(Op::Sub) && constant_slot(step) == 1); }
+
+bool may_shift_downwards(Value value) {
+  constexpr int kMostViews = 4;
+  constexpr OpSet kTakers({Op::BatchNormalization, Op::Conv, Op::Gemm, Op::MatMul}, kReadsShape);
+  for (int views = 0; views < kMostViews && value && value.is_used(); ++views) {
+    const Node reader = value->uses[0].node;
+    if (!is_view(reader)) return kTakers.contains(reader.op());
+    value = reader.output();
+  }
+  return true;
+}
+
 std::optional<ChannelMap> movable_map(Node step) {
   auto map = is_gelu_half(step) ? std::nullopt : channel_map_of(step);
   if (map && map->shifts() && is_large_shift(map->coefficients().shift, step.output().element_type())) map.reset();
@@ -27,12 +42,14 @@ RULE(move_affine_into_earlier_weights, "weights, views and linear operators, the
 Outcome move_affine_into_earlier_weights(Rewriter& rw, Node step) {
   const Node producer = affine_input(step).producer();
   if (!producer || is_named_pair(step, producer)) return kNoMatch;
+  if (only_shifts(step) && (producer.is(Op::MatMul) || producer.is(Op::Mul))) return kNoMatch;
   const auto map = movable_map(step);
   const auto route = map ? route_upwards(step, *map) : std::nullopt;
   return route && route->nodes.size() > 1 ? move_along(rw, step, *route) : kNoMatch;
 }
 
 Outcome move_down(Rewriter& rw, Node step) {
+  if (only_shifts(step) && !may_shift_downwards(step.output())) return kNoMatch;
   const auto map = is_named_pair(step, step.output().single_reader()) ? std::nullopt : movable_map(step);
   const auto route = map ? route_downwards(step, *map) : std::nullopt;
   return route ? move_along(rw, step, *route) : kNoMatch;
