@@ -9,6 +9,7 @@ import pytest
 from onnx import numpy_helper
 
 import onnxtrim
+from tests.harness.runtime import Session
 
 HEADER = '<ir_version: 10, opset_import: ["" : 18, "ai.onnx.ml" : 3]>\n'
 SOFTMAX = "g () => (float[2] y) <float[2] c = {0, 0}> { y = Softmax (c) }"
@@ -124,6 +125,54 @@ def test_without_the_runtime_the_report_says_what_stayed(tmp_path):
     )
     assert "needs ONNX Runtime" in done.stdout
     assert operators(onnx.load(tmp_path / "out.onnx")) == ["Softmax"]
+
+
+def runtime_sessions(model, tmp_path):
+    result, _ = onnxtrim.simplify(model, profile=str(tmp_path / "trace.json"))
+    return result, (tmp_path / "trace.json").read_text().count('"OrtSession"')
+
+
+@pytest.mark.parametrize(
+    ("kind", "node"),
+    [
+        ("float[3, 4, 5]", "Sign (f)"),
+        ("int64[3, 4, 5]", "Sign (i)"),
+        ("int64[3, 4, 5]", "BitwiseNot (i)"),
+        ("float[3, 4, 5]", "CumSum (f, one)"),
+        ("float[3, 4, 5]", "CumSum <exclusive = 1, reverse = 1> (f, one)"),
+        ("int64[3, 4, 5]", "CumSum <reverse = 1> (i, one)"),
+        ("int64[3, 1, 5]", "ArgMax <axis = 1> (i)"),
+        ("int64[4, 5]", "ArgMax <keepdims = 0, select_last_index = 1> (i)"),
+        ("int64[3, 4, 1]", "ArgMin <axis = -1> (f)"),
+        ("float[3, 5]", "EyeLike <k = 1, dtype = 1> (matrix)"),
+        ("int64[3, 5]", "EyeLike <k = -2> (matrix)"),
+        ("float[3, 1, 1]", "ReduceL1 (f, axes)"),
+        ("float[3, 1, 1]", "ReduceL2 (f, axes)"),
+        ("float[3]", "ReduceSumSquare <keepdims = 0> (f, axes)"),
+    ],
+)
+def test_common_operators_fold_without_the_runtime(kind, node, tmp_path):
+    f = noise(3, 4, 5)
+    i = f.astype(np.int64)
+    model = parse(
+        f"g () => ({kind} y) <int64 one = {{1}}, int64[2] axes = {{1, 2}}> {{ y = {node} }}", f=f, i=i, matrix=i[:, 0]
+    )
+    result, sessions = runtime_sessions(model, tmp_path)
+    assert sessions == 0
+    (expected,) = Session(model).run({})
+    np.testing.assert_allclose(constants(result)["y"], expected, rtol=1e-6 if "Reduce" in node else 0, strict=True)
+
+
+def test_exp_before_a_jump_is_left_to_the_runtime_unless_all_round_it_alike(tmp_path):
+    logs = np.linspace(-0.2, 0.2, 41, dtype=np.float32) ** 3 * 25
+    sessions = 0
+    for log in logs:
+        model = parse("g (float x) => (float y) { e = Exp (log)  m = Mul (x, e)  y = Ceil (m) }", log=np.array(log))
+        result, count = runtime_sessions(model, tmp_path)
+        sessions += count
+        (expected,) = Session(parse("g () => (float e) { e = Exp (log) }", log=np.array(log))).run({})
+        assert list(constants(result).values()) == ([expected] if log != 0 else [])
+    assert (abs(logs) >= 0.125).sum() < sessions < len(logs) / 2
 
 
 def test_what_is_over_the_budget_does_not_start_the_runtime(tmp_path):

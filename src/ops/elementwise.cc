@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "ops/contents.h"
 #include "ops/elementwise_values.h"
 #include "ops/operator.h"
 #include "tensor/arithmetic.h"
@@ -56,11 +57,18 @@ struct Pointwise {
 
 constexpr int64_t negated(int64_t x) { return static_cast<int64_t>(0 - static_cast<uint64_t>(x)); }
 
+template <class T>
+constexpr T sign_of(T x) {
+  return static_cast<T>(static_cast<int>(x > 0) - static_cast<int>(x < 0));
+}
+
 constexpr auto kPointwiseKernels = std::to_array<Pointwise>({
     {Op::Abs, [](double x) { return std::fabs(x); }, false, [](int64_t x) { return x < 0 ? negated(x) : x; }},
     {Op::Neg, [](double x) { return -x; }, false, negated},
     {Op::Relu, [](double x) { return x < 0 ? 0 : x; }, false, [](int64_t x) { return std::max<int64_t>(x, 0); }},
     {Op::Not, nullptr, false, [](int64_t x) { return 1 - x; }},
+    {Op::BitwiseNot, nullptr, false, [](int64_t x) { return ~x; }},
+    {Op::Sign, [](double x) { return std::isnan(x) ? x : sign_of(x); }, false, sign_of<int64_t>},
     {Op::IsNaN, [](double x) { return std::isnan(x) ? 1.0 : 0.0; }},
     {Op::Floor, [](double x) { return std::floor(x); }},
     {Op::Ceil, [](double x) { return std::ceil(x); }},
@@ -77,13 +85,26 @@ constexpr auto kPointwiseKernels = std::to_array<Pointwise>({
     {Op::Softplus, [](double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }, true},
 });
 
+// Near 0, runtimes compute Exp as 1 plus a small part, and err only in that part before they round once. So they all
+// agree unless the result lies that close to the middle between two floats. Flows keep their scales as such logarithms.
+bool rounds_alike_everywhere(Node node) {
+  constexpr double kSmall = 0x1p-3, kLeastMargin = 0x1p-6;
+  if (!node.is(Op::Exp) || node.input(0).element_type() != ElementType::Float) return false;
+  const auto numbers = constant_numbers(node.input(0), kMostElements);
+  return numbers && std::ranges::all_of(*numbers, [](double x) {
+           const double units = std::ldexp(std::exp(x), x < 0 ? 24 : 23);
+           const double from_tie = std::fabs(units - std::floor(units) - 0.5);
+           return std::fabs(x) < kSmall && from_tie > kLeastMargin + (2 * std::fabs(x));
+         });
+}
+
 Computation pointwise_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
   const auto* found = std::ranges::find(kPointwiseKernels, node.op(), &Pointwise::op);
   const ElementType type = node.input(0).element_type();
   if (found == kPointwiseKernels.end() || !is_computable(type)) return {};
   if (is_float(type) && found->on_floats != nullptr) {
     return {.run = [found, to = result_type(node)](auto inputs) { return map_floats(inputs[0], found->on_floats, to); },
-            .approximate = found->approximate};
+            .approximate = found->approximate && !rounds_alike_everywhere(node)};
   }
   if (is_float(type) || found->on_ints == nullptr) return {};
   return {[found](std::span<const Tensor> inputs) { return map_ints(inputs[0], found->on_ints); }};

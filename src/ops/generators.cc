@@ -128,13 +128,23 @@ void infer_typed_like(Inference& in) {
   in.set_like(0, type != nullptr ? static_cast<ElementType>(*type) : in.node.input(0).element_type());
 }
 
+Computation eye_kernel(Node node, size_t /*output*/, const Ints& dims) {
+  const auto type =
+      static_cast<ElementType>(node.int_attribute("dtype", static_cast<int64_t>(node.input(0).element_type())));
+  if (dims.size() != 2 || !is_computable(type)) return {};
+  return {[type, dims, diagonal = node.int_attribute("k", 0)](auto) {
+    const Tensor ones(type, dims, expand(scalar_tensor(type, 1), dims));
+    return triangle({type, dims, triangle(ones, diagonal, true)}, diagonal, false);
+  }};
+}
+
 constexpr auto kGeneratorOperators = std::to_array<Operator>({
     {{Op::Constant}, infer_constant},
     {{Op::ConstantOfShape}, infer_constant_of_shape, nullptr, constant_of_shape_kernel},
     {{Op::Range}, infer_range, nullptr, range_kernel},
     {{Op::Shape}, infer_shape},
     {{Op::Size}, infer_size},
-    {{Op::EyeLike}, infer_typed_like},
+    {{Op::EyeLike}, infer_typed_like, nullptr, eye_kernel},
     {{Op::Bernoulli, Op::RandomNormalLike, Op::RandomUniformLike}, infer_typed_like, all_axes},
 });
 

@@ -1,7 +1,6 @@
 // Whole layers: norms, attention, recurrences and quantization.
 #include <array>
 
-#include "ops/contents.h"
 #include "ops/operands.h"
 #include "ops/operator.h"
 
@@ -101,11 +100,6 @@ void infer_dynamic_quantize(Inference& in) {
 
 AxisMap all_but_softmax_axes(Node node) { return all_axes_but(node, softmax_axes(node)); }
 
-AxisMap cum_sum_axes(Node node) {
-  const auto axis = single_int(node.input(1));
-  return axis ? all_axes_but_one(node, normalize_axis(*axis, node.input(0).rank())) : std::nullopt;
-}
-
 AxisMap prelu_axes(Node node) {
   AxisMap labels = broadcast_axes(node);
   labels->broadcast_inputs = inputs_at(1);
@@ -158,7 +152,6 @@ AxisMap quantization_axes(Node node) {
 
 constexpr auto kLayerOperators = std::to_array<Operator>({
     {{Op::Softmax, Op::LogSoftmax, Op::Hardmax}, infer_like_input, all_but_softmax_axes},
-    {{Op::CumSum}, infer_like_input, cum_sum_axes},
     {{Op::PRelu}, infer_prelu, prelu_axes},
     {{Op::LpNormalization}, infer_like_input, all_but_named_axis},
     {{Op::LRN, Op::GroupNormalization}, infer_like_input, only_batch_axis},
