@@ -10,6 +10,7 @@
 #include "api/custom_rewriter.h"
 #include "base/printable.h"
 #include "edit/interface/interface.h"
+#include "ir/name_index.h"
 #include "onnxtrim/extensions.h"
 #include "rewrite/driver.h"
 #include "rules/catalogue.h"
@@ -107,14 +108,10 @@ class IdleOptions {
     }
   }
 
-  bool has_shape_already(const InputShape& shape) const {
-    const auto is_meant = [&](Value input) {
-      return shape.name.empty() ? fed_.size() == 1 : input->name == shape.name;
-    };
-    const auto input = std::ranges::find_if(fed_, is_meant);
-    if (input == fed_.end() || !(*input)->declared || !(*input)->declared->dims) return false;
+  static bool has_shape_already(Value input, const InputShape& shape) {
+    if (!input || !input->declared || !input->declared->dims) return false;
     const auto stays = [](int64_t size, const DeclaredDim& dim) { return size <= 0 || size == dim.size; };
-    return std::ranges::equal(shape.dims, *(*input)->declared->dims, stays);
+    return std::ranges::equal(shape.dims, *input->declared->dims, stays);
   }
 
   // A name such as `past + seq` also speaks of other dims.
@@ -142,10 +139,12 @@ class IdleOptions {
     if (!options_.rederive_sizes && options_.input_shapes.empty() && !frees_dims)
       note("--no-rederive-sizes", "no fixed dim changes");
     if (!options_.new_inputs.empty()) return;  // The inputs will be others.
+    NameIndex<Value> inputs;
+    for (const Value input : fed_) inputs.add(input);
     for (const InputShape& shape : options_.input_shapes) {
-      if (has_shape_already(shape))
-        note("--overwrite-input-shape",
-             fmt::format("input '{}' has that shape already", find_input(model_, shape.name)->name));
+      const Value input = shape.name.empty() && fed_.size() == 1 ? fed_[0] : inputs.find(shape.name);
+      if (has_shape_already(input, shape))
+        note("--overwrite-input-shape", fmt::format("input '{}' has that shape already", input->name));
     }
     if (options_.trust_dim_names && !frees_dims && !may_relate_dims())
       note("--trust-dim-names", "no two input dims have one name");

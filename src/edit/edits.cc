@@ -15,6 +15,7 @@
 #include "edit/interface/zero_dims.h"
 #include "infer/analysis.h"
 #include "infer/declarations.h"
+#include "ir/name_index.h"
 
 namespace onnxtrim {
 namespace {
@@ -59,8 +60,13 @@ EditLog edit_interface(Model& model, const Options& options) {
       const bool is_new = name.empty() ? !options.new_inputs.empty() : std::ranges::count(options.new_inputs, name) > 0;
       return is_new == are_new;
     };
+    NameIndex<Value> inputs;
+    for (const Value input : model.graph->inputs) inputs.add(input);
     for (const InputShape& shape : options.input_shapes) {
-      if (is_due(shape.name)) std::ranges::copy(pin_input_shape(model, shape), std::back_inserter(changes));
+      if (!is_due(shape.name)) continue;
+      const Value named = inputs.find(shape.name);
+      std::ranges::copy(pin_input_shape(named ? named : find_input(model, shape.name), shape),
+                        std::back_inserter(changes));
     }
     pinned.follow_formulas();
     for (const InputValue& value : options.input_values) {

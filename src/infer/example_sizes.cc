@@ -8,13 +8,14 @@
 namespace onnxtrim {
 namespace {
 
-constexpr size_t kMostSummedSymbols = 16;
+constexpr size_t kMostSummedSymbols = 16, kMostPartners = 8;
 
 // Pairs of sizes that are broadcast against each other, and those of `mask[:, :past + seq]`.
 void collect_partners(Dim dim, std::unordered_set<const Polynomial*>& seen, std::vector<std::pair<Dim, Dim>>& pairs) {
   if (!dim.is_symbolic() || !seen.insert(dim.terms()).second) return;
   for (const Term& term : dim.terms()->terms) {
     for (const Atom* atom : factors_of(term)) {
+      if (atom->operands.size() > kMostPartners) continue;
       for (const Dim operand : atom->operands) {
         collect_partners(operand, seen, pairs);
         for (const Dim other : atom->operands) {
@@ -25,6 +26,13 @@ void collect_partners(Dim dim, std::unordered_set<const Polynomial*>& seen, std:
       }
     }
   }
+}
+
+bool is_tied_to_others(Dim symbol) {
+  return std::ranges::any_of(symbol.terms()->algebra->assumed_bounds(), [&](const auto& fact) {
+    const auto symbols = symbols_of(fact.first.resolved());
+    return symbols.size() > 1 && std::ranges::count(symbols, symbol) > 0;
+  });
 }
 
 int64_t usual_size(std::string_view name, size_t axis, Bounds bounds) {
@@ -74,12 +82,13 @@ class ExampleChooser {
   // A mask that is only indexed tells inference nothing, so there the input's name has to.
   bool is_only_of_masks(size_t group) const {
     const SizeSolver::Variable& variable = solver_.variables()[group];
+    const auto is_mask = [&](size_t input) { return main_->inputs[input]->name.find("mask") != std::string::npos; };
+    if (!is_mask(variable.input)) return false;
     const Dim name = name_at(variable.input, variable.axis);
     for (size_t input = 0; input < named_.size(); ++input) {
       const std::optional<Shape>& shape = named_[input].shape;
       if (!shape || std::ranges::count(*shape, name) == 0) continue;
-      const bool is_mask = main_->inputs[input]->name.find("mask") != std::string::npos;
-      if (!is_mask || shape->size() < 2 || shape->front() == name || shape->back() != name) return false;
+      if (!is_mask(input) || shape->size() < 2 || shape->front() == name || shape->back() != name) return false;
     }
     return true;
   }
@@ -102,9 +111,9 @@ class ExampleChooser {
       if (groups_[index] == index && is_only_of_masks(index)) lengthen(index, cache);
     }
     for (const auto& [symbol, length] : find_mask_lengths(main_, solver_)) {
+      if (length.terms()->terms.size() < 2) continue;
       const auto variable = std::ranges::find(variables, symbol, &SizeSolver::Variable::symbol);
-      if (variable != variables.end() && length.terms()->terms.size() > 1)
-        lengthen(groups_[variable - variables.begin()], length);
+      if (variable != variables.end()) lengthen(groups_[variable - variables.begin()], length);
     }
   }
 
@@ -134,6 +143,7 @@ std::vector<std::pair<Dim, Dim>> find_mask_lengths(Graph main, const SizeSolver&
   const auto& variables = solver.variables();
   const size_t count = std::min(variables.size(), kMostSummedSymbols);
   for (size_t total = 0; total < count; ++total) {
+    if (!is_tied_to_others(variables[total].symbol)) continue;
     for (size_t a = 0; a < count; ++a) {
       for (size_t b = 0; b < a; ++b) {
         const Dim sum = variables[a].symbol + variables[b].symbol;

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <unordered_set>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/nearest.h"
@@ -46,8 +48,7 @@ Value find_input(const Model& model, const std::string& name) {
        did_you_mean(name, all_names), names);
 }
 
-std::vector<DimChange> pin_input_shape(Model& model, const InputShape& shape) {
-  const Value input = find_input(model, shape.name);
+std::vector<DimChange> pin_input_shape(Value input, const InputShape& shape) {
   if (!input->declared || input->declared->kind != TypeKind::Tensor)
     fail(ErrorKind::InvalidOption, "input '{}' is not a tensor", input->name);
   std::optional<std::vector<DeclaredDim>>& dims = input->declared->dims;
@@ -73,25 +74,20 @@ std::vector<DimChange> pin_input_shape(Model& model, const InputShape& shape) {
 
 void pin_named_dims(Model& model, const std::vector<DimValue>& values) {
   if (values.empty()) return;
-  std::vector<DeclaredDim*> dims;
-  std::vector<std::string> names;
+  std::map<std::string, std::vector<DeclaredDim*>> dims;
   for (const Value input : model.graph->inputs) {
     for (DeclaredDim& dim : declared_dims(input)) {
-      if (dim.name.empty()) continue;
-      dims.push_back(&dim);
-      names.push_back(dim.name);
+      if (!dim.name.empty()) dims[dim.name].push_back(&dim);
     }
   }
-  std::ranges::sort(names);
-  names.erase(std::ranges::unique(names).begin(), names.end());
+  const auto names = std::views::keys(dims);
   for (const auto& [name, size] : values) {
     require_valid_size(size);
-    if (!std::ranges::binary_search(names, name))
+    if (!dims.contains(name))
       fail(ErrorKind::InvalidOption, "no input has a dim '{}'{}; the named dims are {}", name,
            did_you_mean(name, names), quote_names(names));
-    for (DeclaredDim* dim : dims) {
-      if (dim->name == name) *dim = {size};
-    }
+    // The first size that is given for a name counts.
+    for (DeclaredDim* dim : std::exchange(dims[name], {})) *dim = {size};
   }
 }
 

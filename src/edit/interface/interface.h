@@ -22,7 +22,7 @@ struct DimChange {
 };
 
 // Fixes the input's dynamic dims. Those that are fixed already stay, and are returned.
-std::vector<DimChange> pin_input_shape(Model& model, const InputShape& shape);
+std::vector<DimChange> pin_input_shape(Value input, const InputShape& shape);
 void pin_named_dims(Model& model, const std::vector<DimValue>& values);
 void drop_outputs(Model& model, const std::vector<std::string>& names);
 

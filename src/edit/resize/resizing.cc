@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/fail.h"
 #include "edit/functions.h"
@@ -123,13 +124,15 @@ EditLog resize_inputs(Model& model, Changes changes, const Options& options) {
   const Changes dynamic_extents = dynamic_extents_of(model, options, log.notes);
   Changes wanted = dynamic;
   std::ranges::copy(dynamic_extents, std::back_inserter(changes));
+  std::set<std::pair<uint32_t, int64_t>> taken;
+  for (const DimChange& change : dynamic) taken.emplace(change.input->id, change.axis);
   for (const DimChange& change : std::views::reverse(changes)) {
     const auto is_same = [&](const DimChange& other) {
       return other.input == change.input && other.axis == change.axis;
     };
     if (change.to < 0 && std::ranges::any_of(dynamic, is_same))
       fail(ErrorKind::InvalidOption, "dim 0 of input '{}' is made dynamic twice", change.input->name);
-    if (std::ranges::none_of(wanted, is_same)) wanted.push_back(change);
+    if (taken.emplace(change.input->id, change.axis).second) wanted.push_back(change);
   }
   changes.assign(wanted.rbegin(), wanted.rend() - std::ssize(dynamic));
   std::erase_if(changes, [](const DimChange& change) { return change.from == change.to; });
