@@ -7,7 +7,6 @@
 #include "base/byte_spans.h"
 #include "base/fail.h"
 #include "host.h"
-#include "onnx/wire_bytes.h"
 
 namespace onnxtrim {
 namespace {
@@ -45,7 +44,7 @@ nb::bytes bytes_of(const Tensor& tensor) {
   const std::span into(reinterpret_cast<std::byte*>(PyBytes_AsString(bytes.ptr())), bytes.size());
   {
     const nb::gil_scoped_release unlocked;
-    WireBytes{.holes = {{.payload = {tensor}}}}.copy_to(into);
+    tensor.read(0, into);
   }
   return bytes;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <span>
 #include <thread>
 #include <utility>
 
@@ -148,14 +149,10 @@ int64_t WireBytes::size() const {
 
 void WireBytes::write_to(FileWriter& file) const { BlockReader(*this).write_to(file); }
 
-void WireBytes::copy_to(std::span<std::byte> into, const ShouldCancel& should_cancel) const {
-  BlockReader(*this).copy_to(into, should_cancel);
-}
-
 std::string WireBytes::to_string(const ShouldCancel& should_cancel) && {
   if (holes.empty()) return std::move(bytes);
   std::string whole(addressable(size()), '\0');
-  copy_to(std::as_writable_bytes(std::span(whole)), should_cancel);
+  BlockReader(*this).copy_to(std::as_writable_bytes(std::span(whole)), should_cancel);
   return whole;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -30,8 +29,6 @@ struct WireBytes {
 
   int64_t size() const;
   void write_to(FileWriter& file) const;
-  // `into` has size() bytes.
-  void copy_to(std::span<std::byte> into, const ShouldCancel& should_cancel = {}) const;
   std::string to_string(const ShouldCancel& should_cancel = {}) &&;
 };
 
