@@ -54,7 +54,8 @@ def _copy_field(name: str, value: Any, target: Any, weights: list[bytes]) -> Non
         target.segment.begin = -len(weights)
     elif isinstance(value, str | bytes | int | float):
         setattr(target, name, value)
-    elif may_hold_weights is None:
+    # A function's `attribute` lists only names.
+    elif may_hold_weights is None or (name == "attribute" and isinstance(target, onnx.FunctionProto)):
         getattr(target, name).MergeFrom(value)
     elif isinstance(value, Message):
         if may_hold_weights(value):
