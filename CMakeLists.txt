@@ -72,6 +72,9 @@ target_include_directories(onnxtrim_core PUBLIC include src PRIVATE ${PROJECT_BI
 target_link_libraries(onnxtrim_core
   PUBLIC onnxtrim_fmt Threads::Threads
   PRIVATE onnxtrim_onnx onnxtrim_warnings onnxtrim_xxhash onnxtrim_json)
+if(gaps_header)
+  target_compile_options(onnxtrim_core PUBLIC -include${PROJECT_SOURCE_DIR}/cmake/${gaps_header})
+endif()
 file(CONFIGURE OUTPUT generated/version.inc CONTENT
   "namespace onnxtrim { constexpr std::string_view kVersion = \"${PROJECT_VERSION}\"; }\n")
 

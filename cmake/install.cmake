@@ -25,7 +25,7 @@ target_include_directories(onnxtrim_c INTERFACE $<INSTALL_INTERFACE:${CMAKE_INST
 install(EXPORT onnxtrim NAMESPACE onnxtrim:: FILE onnxtrim-targets.cmake DESTINATION ${package_folder})
 configure_package_config_file(cmake/onnxtrim-config.cmake.in onnxtrim-config.cmake
   INSTALL_DESTINATION ${package_folder} PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
-write_basic_package_version_file(onnxtrim-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(onnxtrim-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/onnxtrim-config.cmake ${PROJECT_BINARY_DIR}/onnxtrim-config-version.cmake
   DESTINATION ${package_folder})
 

@@ -19,3 +19,7 @@ check_cxx_symbol_exists(_strtof_l stdlib.h has_strtof_l)
 if(NOT has_strtof_l)
   set(onnx_options "-D_strtof_l(text,end,locale)=float(_strtod_l(text,end,locale))")
 endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12.3)
+  set(gaps_header mingw_gaps.h)
+endif()

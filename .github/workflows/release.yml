@@ -28,7 +28,8 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
-      - run: scripts/package sources
+      # The stand-in for onnxslim has that project's name, and is for installing from a clone.
+      - run: scripts/package sources && rm dist/onnxslim-*
       - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: python-sources

@@ -6,8 +6,6 @@ set(functions
 list(TRANSFORM functions PREPEND _onnxtrim_)
 list(JOIN functions , functions)
 
-target_compile_options(onnxtrim_core PUBLIC -include${PROJECT_SOURCE_DIR}/cmake/libcxx_gaps.h)
-
 function(add_loader name)
   add_executable(${name})
   target_link_libraries(${name} PRIVATE onnxtrim_c_objects onnxtrim_emscripten)

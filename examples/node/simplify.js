@@ -1,4 +1,4 @@
-// Usage: npm install PATH/TO/onnxtrim-0.1.0.tgz && node simplify.js INPUT OUTPUT
+// Usage: npm install PATH/TO/onnxtrim-*.tgz && node simplify.js INPUT OUTPUT
 import { OnnxtrimError, info, simplifyFile } from "onnxtrim";
 
 const [input, output] = process.argv.slice(2);

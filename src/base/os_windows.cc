@@ -63,6 +63,26 @@ bool replace_like_posix(const fs::path& from, const fs::path& to) {
   return is_done;
 }
 
+bool move(const fs::path& from, const fs::path& to, DWORD flags = 0) {
+  return succeeded(MoveFileExW(from.c_str(), to.c_str(), flags));
+}
+
+// An open file cannot be replaced there, but it can step aside. A crash in between leaves it under the other name.
+bool replace_open_file(const fs::path& from, const fs::path& to) {
+  const int cause = errno;
+  const fs::path aside = fs::path(to) += ".replaced-" + std::to_string(GetCurrentProcessId());
+  const bool is_plain = (GetFileAttributesW(to.c_str()) & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY)) == 0;
+  if (is_plain && move(to, aside)) {
+    if (move(from, to)) {
+      DeleteFileW(aside.c_str());
+      return true;
+    }
+    move(aside, to);
+  }
+  errno = cause;
+  return false;
+}
+
 }  // namespace
 
 int open_to_read(const fs::path& path) { return open_shared(path, GENERIC_READ, OPEN_EXISTING); }
@@ -126,9 +146,9 @@ void copy_permissions(const fs::path& /*from*/, int /*file*/) {}
 // Only an attempt can tell.
 bool may_write_in(const fs::path& /*folder*/) { return true; }
 
-// The second way is for FAT and network drives, and cannot replace an open file.
+// The other ways are for FAT, network drives and Wine.
 bool replace(const fs::path& from, const fs::path& to) {
-  return replace_like_posix(from, to) || succeeded(MoveFileExW(from.c_str(), to.c_str(), MOVEFILE_REPLACE_EXISTING));
+  return replace_like_posix(from, to) || move(from, to, MOVEFILE_REPLACE_EXISTING) || replace_open_file(from, to);
 }
 
 // The folder for temporary files is the user's own.
