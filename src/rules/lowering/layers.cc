@@ -35,7 +35,7 @@ Outcome lower_gemm(Rewriter& rw, Node node) {
 }
 
 RULE(lower_vector_product, "MatMul with a vector -> the same with a matrix of one row or column", .roots = {Op::MatMul},
-     .flags = kLowers);
+     .flags = kLowers | kRounds);
 Outcome lower_vector_product(Rewriter& rw, Node node) {
   const Value a = node.input(0), b = node.input(1);
   if ((a.rank() != 1 && b.rank() != 1) || node.output().rank() < 0) return kNoMatch;
