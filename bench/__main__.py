@@ -7,11 +7,26 @@ from pathlib import Path
 
 import onnx
 
-from bench import check_cost, faults, float16, growth, interfaces, memory, peers, runtime, speed
+from bench import (
+    check_cost,
+    faults,
+    float16,
+    growth,
+    headline,
+    interfaces,
+    memory,
+    peers,
+    public_models,
+    runtime,
+    speed,
+)
 from bench.networks import NETWORKS
 
+CACHE = Path(__file__).parents[1] / "build-bench" / "models"
+
 BENCHMARKS = {
-    "peers": "beside other simplifiers and a file copy (the default)",
+    "headline": "the README's table, on eight published models; it downloads about 600 MiB (the default)",
+    "peers": "beside other simplifiers and a file copy, on generated models or yours",
     "speed": "only the ratios: over a copy, in place, and against the fastest peer's command and call",
     "runtime": "how fast ONNX Runtime loads and runs each tool's result",
     "commands": "each feature of the command",
@@ -39,19 +54,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "scripts/bench", description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("benchmark", nargs="?", choices=BENCHMARKS, default="peers")
+    parser.add_argument("benchmark", nargs="?", choices=BENCHMARKS, default="headline")
     parser.add_argument("models", nargs="*", type=Path, help="your own files or folders, instead of the generated ones")
     parser.add_argument("--repeat", type=int, default=3, help="runs of each; the median counts")
     parser.add_argument("--chart", type=Path, metavar="FILE.png", help="also draw the times of `peers`")
     parser.add_argument("--sizes", nargs="+", default=[], metavar="DIM=N", help="of the inputs in `runtime`; else 1")
     parser.add_argument("--faults", type=int, default=500, metavar="N", help="how many `faults` plants")
     parser.add_argument("--seed", type=int, default=0, help="picks the faults")
+    published = list(public_models.MODELS)
+    parser.add_argument("--only", nargs="+", choices=published, default=published, help="the models of `headline`")
+    parser.add_argument("--cache", type=Path, default=CACHE, metavar="FOLDER", help="where `headline` keeps them")
     args = parser.parse_intermixed_args()
+    if args.benchmark == "headline" and (args.models or args.chart):
+        parser.error("for your own models or a chart, run `scripts/bench peers`")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         scratch = folder / "scratch"
         match args.benchmark:
+            case "headline":
+                headline.run(args.only, args.cache, scratch, args.repeat)
             case "peers":
                 seconds = peers.run(_models(args.models, folder), scratch, args.repeat)
                 if args.chart:

@@ -29,7 +29,7 @@ PEERS = {
 Seconds = dict[str, dict[str, float]]  # By model, then by tool.
 
 
-def _nodes(model: Path) -> int:
+def count_nodes(model: Path) -> int:
     info = json.loads(subprocess.run([OURS, "info", model, "--json"], capture_output=True, check=True).stdout)
     return sum(count for op, count in info["operators"].items() if op != "Constant")
 
@@ -48,12 +48,12 @@ def run(models: dict[str, Path], scratch: Path, repeat: int) -> Seconds:
     for name, model in models.items():
         for tool, command in tools.items():
             cost = measure([*command, model, result], scratch, repeat)
-            outcome = (_nodes(result), _verdict(model, result)) if cost.succeeded else ("", "FAILED")
+            outcome = (count_nodes(result), _verdict(model, result)) if cost.succeeded else ("", "FAILED")
             print_row(name, tool, duration(cost.seconds), f"{cost.peak_mib:.0f}", *outcome)
             if cost.succeeded:
                 seconds[name][tool] = cost.seconds
         cost = measure(copy_command(model, scratch), scratch, repeat)
-        print_row(name, COPY, duration(cost.seconds), f"{cost.peak_mib:.0f}", _nodes(model), "")
+        print_row(name, COPY, duration(cost.seconds), f"{cost.peak_mib:.0f}", count_nodes(model), "")
         seconds[name][COPY] = cost.seconds
 
     print_heading("Its time over ours", "Geometric mean", "Least")
