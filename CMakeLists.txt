@@ -76,7 +76,7 @@ if(gaps_header)
   target_compile_options(onnxtrim_core PUBLIC -include${PROJECT_SOURCE_DIR}/cmake/${gaps_header})
 endif()
 file(CONFIGURE OUTPUT generated/version.inc CONTENT
-  "namespace onnxtrim { constexpr std::string_view kVersion = \"${PROJECT_VERSION}\"; }\n")
+  "namespace onnxtrim { constexpr const char* kVersion = \"${PROJECT_VERSION}\"; }\n")
 
 # The numeric loops are vectorised. Code that takes little of a run's time is compiled in haste.
 set(optimization_of_tensor -O3)

@@ -1,6 +1,7 @@
 #include "api/drift_search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <optional>
@@ -17,7 +18,7 @@ namespace {
 // It is below what the check allows, since other inputs move the outputs by other amounts.
 constexpr double kAimedShareOfPeak = 0.02;
 constexpr double kNearlyAsGood = 1.25;
-constexpr double kFinestStretch = 1.0 / 8;
+constexpr std::array kStretchSteps = {0.5, 0.25, 0.125};
 
 class DriftSearch {
  public:
@@ -43,8 +44,8 @@ class DriftSearch {
     if (!attempt({0, 1})) return best_;
     const double least = best_.drift.share_of_peak;
     goal_ = std::max(kAimedShareOfPeak, least <= kConvertedShareOfPeak ? least : kNearlyAsGood * least);
-    for (double step = 0.5; step >= kFinestStretch; step /= 2) attempt({0, best_.kept.end - step});
-    for (double step = 0.5; step >= kFinestStretch; step /= 2) attempt({best_.kept.begin + step, best_.kept.end});
+    for (const double step : kStretchSteps) attempt({0, best_.kept.end - step});
+    for (const double step : kStretchSteps) attempt({best_.kept.begin + step, best_.kept.end});
     return best_;
   }
 

@@ -26,19 +26,23 @@ namespace fs = std::filesystem;
 // It is no std::exception, so that nothing on the way takes it for a failure.
 struct RuntimeNeeded {};
 
+[[noreturn]] void abandon_run() {
+  throw RuntimeNeeded();  // NOLINT(bugprone-std-exception-baseclass): see above.
+}
+
 class HostWithoutPython final : public InterruptibleHost, public Runtime {
  public:
   Runtime* runtime(const RuntimeSettings& /*settings*/) override { return this; }
-  Executor* reference() override { throw RuntimeNeeded(); }
-  void begin_several_jobs() override { throw RuntimeNeeded(); }
+  Executor* reference() override { abandon_run(); }
+  void begin_several_jobs() override { abandon_run(); }
 
-  bool is_available() override { throw RuntimeNeeded(); }
-  bool can_optimize() override { throw RuntimeNeeded(); }
-  std::vector<std::string> providers() override { throw RuntimeNeeded(); }
+  bool is_available() override { abandon_run(); }
+  bool can_optimize() override { abandon_run(); }
+  std::vector<std::string> providers() override { abandon_run(); }
 
  protected:
   std::unique_ptr<Session> load(const Source& /*model*/, const fs::path& /*data_folder*/, int /*threads*/) override {
-    throw RuntimeNeeded();
+    abandon_run();
   }
 };
 
