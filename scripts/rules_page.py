@@ -35,7 +35,7 @@ INTRODUCTION = """\
 | default | Unless it is skipped. |
 | aggressive | With `--aggressive`, or when it is enabled. |
 | by name | Only when it is enabled. |
-| lowering | On the nodes that a [target](converters.md) refuses. |
+| lowering | Only on the nodes that a [target](converters.md) refuses, to replace them by ones that it takes. |
 | approximate | On those nodes, and only when it is enabled. It changes more than rounding. |
 
 `--exact` turns off the rules marked *rounds*, and `--no-fused-ops` those marked *fuses*.
