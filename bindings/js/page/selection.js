@@ -7,6 +7,16 @@ const isModel = ([path]) => /\.(onnx|onnxtxt)$/i.test(path);
 const looksLikeData = ([path]) => /[._](data(_\d+)?|bin|weights?)$/i.test(path);
 const folderOf = (path) => path.slice(0, path.lastIndexOf("/") + 1);
 const baseName = (path) => path.slice(folderOf(path).length);
+// A browser numbers the second file of one name, in a drop as in a download.
+const unnumbered = (path) => folderOf(path) + baseName(path).replace(/ ?\(\d+\)(?=\.|$)/, "");
+
+// Leaves out the files that have a namesake.
+function unmistakable(files) {
+  const counts = new Map();
+  for (const [path] of files)
+    for (const name of new Set([path, unnumbered(path)])) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return files.filter(([path]) => counts.get(path) === 1);
+}
 
 function within(folder, files) {
   return files.filter(([path]) => path.startsWith(folder)).map(([path, file]) => [path.slice(folder.length), file]);
@@ -56,10 +66,9 @@ export class Selection {
   }
 
   withModel(modelPath, arrived = this.arrived) {
-    const counts = new Map();
-    for (const [path] of arrived) counts.set(path, (counts.get(path) ?? 0) + 1);
-    const others = arrived.filter(([path]) => path !== modelPath && counts.get(path) === 1);
-    const data = new Map(within(folderOf(modelPath), others));
+    const others = arrived.filter(([path]) => path !== modelPath);
+    const hasNamesake = arrived.filter(([path]) => unnumbered(path) === unnumbered(modelPath)).length > 1;
+    const data = new Map(hasNamesake ? [] : within(folderOf(modelPath), unmistakable(others)));
     // In a folder, each file lies where it belongs. Among several models, a namesake may be another one's.
     const mayGuess = folderOf(modelPath) === "" && !others.some(isModel);
     return this.emptied().with({ arrived, modelPath, data, mayGuess });
@@ -103,7 +112,8 @@ export class Selection {
     return Object.fromEntries([...[...this.spare].filter(isNamed), ...this.data]);
   }
 
-  #supplied(files) {
+  #supplied(all) {
+    const files = unmistakable(all);
     const name = baseName(this.missing);
     const fitting = files.filter(([path]) => path === name || `/${path}`.endsWith(`/${this.missing}`));
     if (fitting.length !== 1) return undefined;

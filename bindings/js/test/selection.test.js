@@ -34,3 +34,15 @@ test("a folder that is added on request brings all of its data", () => {
   const supplied = asking.receiving(Object.entries({ "f/sub/a": "a", "f/sub/b": "b" }));
   assert.deepEqual(dataOf(supplied), { "sub/a": "a", "sub/b": "b" });
 });
+
+test("a browser's numbered copy makes the file of that name doubtful", () => {
+  const given = (...names) => names.map((name) => [name, name]);
+  for (const copy of ["net.onnx (1).data", "net.onnx(2).data", "net (1).onnx.data", "net (1).onnx"]) {
+    const selection = new Selection().withModel("net.onnx", given("net.onnx", "net.onnx.data", copy));
+    assert.equal(selection.data.has("net.onnx.data"), false, copy);
+  }
+  const asking = new Selection().receiving(given("net.onnx")).with({ missing: "w.bin" });
+  assert.equal(asking.receiving(given("w.bin", "w (1).bin")), undefined);
+  assert.ok(asking.receiving(given("w.bin")).data.has("w.bin"));
+  assert.equal(new Selection().receiving(given("net.onnx", "w (1).bin", "w (2).bin")).data.size, 2);
+});
