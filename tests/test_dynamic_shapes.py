@@ -140,6 +140,12 @@ def test_pinned_sizes_leave_no_arithmetic(options):
     assert dims(model.graph.input[0]) == dims(model.graph.output[0]) == [2, 3, 4]
 
 
+def test_a_dim_is_pinned_by_the_name_that_formulas_give_it():
+    text = 'g (float["batch size", ?] x, float["batch size", 1] z) => (float[?, ?] y) { y = Add (x, z) }'
+    model = simplified(text, set_dims={"x_dim0": 2, "x_dim1": 3})
+    assert [dims(value) for value in model.graph.input] == [[2, 3], [2, 1]]
+
+
 def test_an_entry_below_one_leaves_that_dim_dynamic():
     model = simplified(CACHE, overwrite_input_shapes={"x": [-1, 5, 0]})
     assert dims(model.graph.input[1]) == ["batch", 5, 4]

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <unordered_set>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/nearest.h"
+#include "infer/declarations.h"
 
 namespace onnxtrim {
 namespace {
@@ -78,6 +80,18 @@ void pin_named_dims(Model& model, const std::vector<DimValue>& values) {
   for (const Value input : model.graph->inputs) {
     for (DeclaredDim& dim : declared_dims(input)) {
       if (!dim.name.empty()) dims[dim.name].push_back(&dim);
+    }
+  }
+  // Formulas have names of their own for dims without a name, or with one that is no identifier.
+  Algebra algebra;
+  const std::vector<Type> types = input_types(model.graph, algebra, true);
+  for (size_t slot = 0; slot < types.size(); ++slot) {
+    const std::optional<Shape>& shape = types[slot].shape;
+    for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
+      DeclaredDim& dim = declared_dims(model.graph->inputs[slot])[axis];
+      if (dim.size >= 0) continue;
+      const std::string name = (*shape)[axis].to_string();
+      if (name != dim.name) dims[name].push_back(&dim);
     }
   }
   const auto names = std::views::keys(dims);
