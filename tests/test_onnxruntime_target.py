@@ -228,6 +228,14 @@ def test_explain_names_the_opset_that_a_fusion_needs():
     assert not hints(GELU, converter="rknn")
 
 
+def test_explain_tells_of_a_missing_opset_once():
+    model = onnx.parser.parse_model("""<ir_version: 7, opset_import: ["" : 13]> g (float[2] x) => (float[2] y) {
+      t = HardSigmoid <alpha = 0.16666667, beta = 0.5> (x)  y = Mul (x, t)
+    }""")
+    (obstacle,) = onnxtrim.simplify_with_report(model, explain=True)[1].obstacles
+    assert str(obstacle).startswith("HardSwish is written out")
+
+
 def test_explain_names_the_target_that_fuses_attention():
     assert hints(DECODER) == [
         'Attention is written out in 1 place. converter="onnxruntime" fuses it, for that runtime.'

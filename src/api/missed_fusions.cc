@@ -6,6 +6,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "api/pipeline.h"
 #include "edit/opset/runtime_notes.h"
@@ -34,7 +35,7 @@ int64_t count_of_stand_ins(Op op, const Model& model) {
 }
 
 // There is none if the model cannot be brought to these options.
-std::optional<Model> result_with(Options options, const ModelInput& input) {
+std::optional<Model> result_with(Options options, const ModelInput& input, PipelineLog* log = nullptr) {
   Extensions extensions = options.extensions != nullptr ? *options.extensions : Extensions();
   extensions.rewriter = {};
   options.extensions = &extensions;
@@ -42,7 +43,8 @@ std::optional<Model> result_with(Options options, const ModelInput& input) {
   options.verify_edits = false;
   try {
     Model model = read_model(input, options.should_cancel).model;
-    run_pipeline(model, input, options, chosen_target(options));
+    PipelineLog written = run_pipeline(model, input, options, chosen_target(options));
+    if (log != nullptr) *log = std::move(written);
     return model;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::InvalidOption) throw;
@@ -57,7 +59,8 @@ void add_those_of_later_opsets(const Model& result, const ModelInput& input, con
   const int newest = first_opset(kFusedOps.back());
   later.target_opset = std::min(newest, chosen_target(later).max_opset.value_or(newest));
   const int opset = result.graph->opset;
-  const std::optional<Model> fused = opset < *later.target_opset ? result_with(later, input) : std::nullopt;
+  PipelineLog log;
+  const std::optional<Model> fused = opset < *later.target_opset ? result_with(later, input, &log) : std::nullopt;
   if (!fused) return;
   const auto would_not_load = [&](int needed) {
     later.target_opset = needed;
@@ -65,6 +68,7 @@ void add_those_of_later_opsets(const Model& result, const ModelInput& input, con
     return !model || note_missing_kernels(*model).size() > note_missing_kernels(result).size();
   };
   const bool loses_kernels = note_missing_kernels(*fused).size() > note_missing_kernels(result).size();
+  const size_t earlier = obstacles.size();
   for (const Op op : kFusedOps) {
     if (first_opset(op) <= opset) continue;
     const int64_t count = count_of(op, *fused) + count_of_stand_ins(op, *fused) - count_of_stand_ins(op, result);
@@ -76,6 +80,13 @@ void add_those_of_later_opsets(const Model& result, const ModelInput& input, con
                      count == 1 ? "" : "s", opset, options.spell("--target-opset " + needed)),
          {"--target-opset", needed}});
     if (options.target_opset) obstacles.back().drop = {"--target-opset"};
+  }
+  if (obstacles.size() == earlier) return;
+  // A rule's own complaint about the opset tells the same without the remedy.
+  for (const auto& fired : log.rules_fired) {
+    std::erase_if(obstacles, [&](const Obstacle& one) {
+      return one.text.starts_with(fired.first + " leaves ") && one.text.find("this opset") != std::string::npos;
+    });
   }
 }
 
@@ -96,12 +107,11 @@ void add_attention_for_runtime(const Model& result, const ModelInput& input, con
 
 }  // namespace
 
-std::vector<Obstacle> find_missed_fusions(const Model& result, const ModelInput& input, const Options& options) {
-  std::vector<Obstacle> obstacles;
-  if (!options.fused_ops) return obstacles;
+void add_missed_fusions(const Model& result, const ModelInput& input, const Options& options,
+                        std::vector<Obstacle>& obstacles) {
+  if (!options.fused_ops) return;
   add_those_of_later_opsets(result, input, options, obstacles);
   add_attention_for_runtime(result, input, options, obstacles);
-  return obstacles;
 }
 
 }  // namespace onnxtrim

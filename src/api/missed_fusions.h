@@ -9,8 +9,9 @@
 
 namespace onnxtrim {
 
-// The fused operators that `result` goes without for want of a higher opset or of the target for ONNX Runtime.
+// Adds the fused operators that `result` goes without for want of a higher opset or of the target for ONNX Runtime.
 // It finds them by simplifying the input again with each, so the remedy that it names is known to work.
-std::vector<Obstacle> find_missed_fusions(const Model& result, const ModelInput& input, const Options& options);
+void add_missed_fusions(const Model& result, const ModelInput& input, const Options& options,
+                        std::vector<Obstacle>& obstacles);
 
 }  // namespace onnxtrim

@@ -45,8 +45,7 @@ Report rewrite(LoadedModel& loaded, const ModelInput& input, const Options& opti
   Reporter reporter(loaded.model, options, target, wanted, report);
   PipelineLog log = run_pipeline(loaded.model, input, options, target, kInt64Max, &reporter, check);
   if (report.target) require_demands_met(*report.target);
-  if (report.obstacles)
-    std::ranges::move(find_missed_fusions(loaded.model, input, options), std::back_inserter(*report.obstacles));
+  if (report.obstacles) add_missed_fusions(loaded.model, input, options, *report.obstacles);
   if (wanted.drawing)
     report.drawn_before = draw_input(input, options, DrawnState::AsRead, report.before.metrics.example_sizes);
   report.rules_fired = std::move(log.rules_fired);

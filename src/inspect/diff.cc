@@ -25,6 +25,12 @@ std::string change_text(std::string_view what, const std::string& before, const 
   return fmt::format("{} {} -> {}", what, before.empty() ? "none" : before, after.empty() ? "none" : after);
 }
 
+// A value without a type in a role does not have that role.
+std::string role_text(std::string_view role, const std::string& before, const std::string& after) {
+  if (before.empty() == after.empty()) return change_text(role, before, after);
+  return fmt::format("{} {} {}", before.empty() ? "now" : "no longer", role == "weight" ? "a" : "an", role);
+}
+
 std::string list_text(const std::vector<std::string>& names) { return fmt::format("[{}]", fmt::join(names, ", ")); }
 
 std::vector<std::string> differences(const Snapshot::NodeState& a, const Snapshot::NodeState& b) {
@@ -56,10 +62,10 @@ std::string data_text(const Snapshot::ValueState& value) {
 
 std::vector<std::string> differences(const Snapshot::ValueState& a, const Snapshot::ValueState& b) {
   std::vector<std::string> found;
-  if (a.input_type != b.input_type) found.push_back(change_text("input", a.input_type, b.input_type));
-  if (a.output_type != b.output_type) found.push_back(change_text("output", a.output_type, b.output_type));
+  if (a.input_type != b.input_type) found.push_back(role_text("input", a.input_type, b.input_type));
+  if (a.output_type != b.output_type) found.push_back(role_text("output", a.output_type, b.output_type));
   if (!(a.data == b.data) || !same_bits(a.sparse_data, b.sparse_data))
-    found.push_back(change_text("weight", data_text(a), data_text(b)));
+    found.push_back(role_text("weight", data_text(a), data_text(b)));
   return found;
 }
 

@@ -45,7 +45,11 @@ std::string new_place(const NodeFate& fate, const GraphDiff& diff) {
 
 std::string fate_text(const NodeFate& fate, const std::string& by, const GraphDiff& diff) {
   if (is_still_there(fate.kind)) return fmt::format("{}{}{}", name_of(fate.kind), by, new_place(fate, diff));
-  const std::string heirs = fate.into.empty() ? "" : some_nodes(diff.sources, fate.into);
+  std::vector<size_t> into = fate.into;
+  // The last node gives the result, so a list that is cut short starts with it.
+  if (into.size() > kMostNamedNodes && fate.kind != Fate::Folded)
+    std::iter_swap(into.begin(), std::ranges::max_element(into));
+  const std::string heirs = into.empty() ? "" : some_nodes(diff.sources, into);
   if (fate.kind == Fate::Folded)
     return fmt::format("folded into a constant{}{}{}", heirs.empty() ? "" : " of ", heirs, by);
   if (fate.kind == Fate::Removed) return "removed" + by;

@@ -43,6 +43,13 @@ def test_every_section():
     ]
 
 
+def test_a_value_that_takes_another_role():
+    a = parse("g (float[1] x) => (y) { w = Neg (x)  y = Add (x, w) }")
+    b = parse("g (float[1] x) => (y) { y = Add (x, w) }", w=1)
+    assert "~ w: now a weight" in entries(a, b)
+    assert "~ w: no longer a weight" in entries(b, a)
+
+
 def test_attributes():
     a = parse("g (float[2] x) => (y) { y = HardSigmoid <alpha = 0.5, beta = nan> (x) }")
     b = parse("g (float[2] x) => (y) { y = HardSigmoid <alpha = 0.25> (x) }")

@@ -149,6 +149,13 @@ def test_nodes_that_are_written_out_one_after_the_other(options, cause):
     assert all(fate["rule"].startswith(cause) for fate in fates)
 
 
+def test_a_long_list_of_new_nodes_starts_with_the_one_that_gives_the_result():
+    diff = account(parse("g (float[2] x) => (y) { [act] y = Gelu (x) }"), without=["Gelu"])
+    last = diff["sources"][-1]["node"]
+    assert len(diff["sources"]) > 3
+    assert diff["fates"][0]["text"].startswith(f"replaced with {last['op_type']} ({last['name']}), ")
+
+
 def test_edits_outside_the_rewriter():
     diff = account(parse("g (float[2, 2] x) => (y) { [product] y = MatMul (x, w) }", w=(2, 2)), dtype="float16")
     assert [fate["text"] for fate in diff["fates"]] == ["changed by the conversion of floats"]
