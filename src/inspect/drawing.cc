@@ -46,6 +46,17 @@ std::string name_scope_of(Node node) {
   return std::string(name.substr(0, slash == std::string_view::npos ? 0 : slash));
 }
 
+// A backslash of the name must not pass for the start of an escape.
+std::string escaped_for_shell(const std::string& name) {
+  if (printable(name) == name) return {};
+  std::string text;
+  for (const char letter : name) {
+    if (letter == '\\' || letter == '\'') text += '\\';
+    text += letter;
+  }
+  return printable(text);
+}
+
 class Drawer {
  public:
   Drawer(const Model& model, const Target& target, const Sizes& examples)
@@ -108,7 +119,7 @@ class Drawer {
     if (place >= 0) return place;
     place = std::ssize(drawing_.values);
     drawing_.values.push_back({printable(value->name), type_text(value), elements_text(value),
-                               graph_places_.at(value->graph->id), has_default(value)});
+                               graph_places_.at(value->graph->id), has_default(value), escaped_for_shell(value->name)});
     return place;
   }
 

@@ -21,6 +21,7 @@ struct Drawing {
     std::string elements;  // Of a small constant, or of a computed list of sizes.
     int64_t graph = 0;
     bool is_stored = false;
+    std::string escaped_name;  // For a shell's $'...', if the name itself cannot be shown.
   };
   struct DrawnNode {
     std::string op_type, name;

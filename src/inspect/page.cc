@@ -34,7 +34,7 @@ PageData cost_data(const Figure& figure) {
 PageData drawing_data(const Drawing* drawing) {
   if (drawing == nullptr) return nullptr;
   const auto value_data = [](const Drawing::DrawnValue& value) {
-    return PageData::array({value.name, value.type, value.elements, value.graph, value.is_stored});
+    return PageData::array({value.name, value.type, value.elements, value.graph, value.is_stored, value.escaped_name});
   };
   const auto node_data = [](const Drawing::DrawnNode& node) {
     return PageData::array({node.op_type, node.name, node.scope, node.graph, node.inputs, node.outputs, node.attributes,

@@ -1,8 +1,10 @@
 // What a user does with a report. test_page_in_browsers.py writes the reports, and runs this in their folder.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { after, afterEach, test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { splitWords } from "../../bindings/js/page/command.js";
 import { launch } from "../../bindings/js/test/browsers.js";
 
 const browser = await launch(process.argv[2]);
@@ -69,6 +71,28 @@ test("a cut point is found by clicking", async () => {
   assert.deepEqual(await texts(".flag"), ["--outputs 'relu 2'", "--inputs 'relu 2'"]);
   await click(".open > .handle", "block.2");
   assert.deepEqual(await titlesIn(".node"), []);
+});
+
+test("a cut's flag holds the tensor's name, in a shell and in the web page's field", async () => {
+  await open("awkward");
+  const nodes = await page.$$(".node > .handle");
+  for (const [index, name] of JSON.parse(readFileSync("awkward.json", "utf8")).entries()) {
+    await nodes[index].click();
+    const flag = await page.$eval(".flag", (code) => code.innerText);
+    const words = name.startsWith("-") ? [`--outputs=${name}`] : ["--outputs", name];
+    assert.equal(execFileSync("bash", ["-c", `printf '%s|' ${flag}`], { encoding: "utf8" }), `${words.join("|")}|`);
+    assert.deepEqual(splitWords(flag), words);
+  }
+});
+
+test("an operator's name stays on one line", async () => {
+  await open("run", 1100);
+  const lines = (cell) => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    return [cell.textContent, range.getClientRects().length];
+  };
+  assert.deepEqual(await page.$eval("#operators tr:nth-child(3) td", lines), ["BatchNormalization", 1]);
 });
 
 test("a failed check stands out, and leads to its culprit", async () => {

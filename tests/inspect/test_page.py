@@ -97,7 +97,7 @@ def test_the_original_is_drawn_as_it_was_read():
     onnxtrim.simplify(model, outputs=["keys_sizes"], set_dims={"seq": 2}, report="run.html")
     data = data_of("run.html")
     assert [node[0] for node in data["drawings"][0]["nodes"]] == ["Concat", "Shape", "If", "Relu", "Neg"]
-    assert ["keys_sizes", "int64[3]", "[batch, past + seq, 4]", 0, False] in data["drawings"][0]["values"]
+    assert ["keys_sizes", "int64[3]", "[batch, past + seq, 4]", 0, False, ""] in data["drawings"][0]["values"]
     assert data["flags"] == ["--set-dim", "seq=2", "--outputs", "keys_sizes"]
 
 

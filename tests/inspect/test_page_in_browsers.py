@@ -1,5 +1,6 @@
 """Writes reports, and has page_tasks.mjs use them in each browser."""
 
+import itertools
 import json
 import os
 import shlex
@@ -20,6 +21,7 @@ BROWSERS = {"chromium": os.environ.get("CHROMIUM", "chromium"), "firefox": os.en
 LARGE = int(os.environ.get("ONNXTRIM_PAGE_NODES", "2000"))
 FRAMED = """<iframe sandbox="allow-scripts" src="frame.html" width="1200"></iframe>
     <script>onmessage = ({ data }) => (window.height = data)</script>"""
+AWKWARD = ["line\nbreak\\x0a'", "-\ttab", "two  spaces", "=a", "$(exit)!", "__proto__", "日本語/層"]
 BRANCHES = """<ir_version: 8, opset_import: ["" : 17]>
     main (bool c, float[2, 2] x) => (float y) {
       y = If(c) <then_branch = yes () => (float a) { a = Det(x) },
@@ -83,6 +85,10 @@ def reports(tmp_path_factory):
         onnx.save(hostile_model(10), "hostile.onnx")
         Path("hostile.json").write_text(json.dumps(HOSTILE[:4]))
         succeed("hostile.onnx", "out.onnx", "--report", "hostile.html")
+        steps = itertools.pairwise(["x", *AWKWARD, "y"])
+        onnx.save(model_over([helper.make_node("Sin", [a], [b], f"from {a}") for a, b in steps], [2]), "awkward.onnx")
+        Path("awkward.json").write_text(json.dumps(AWKWARD))
+        succeed("info", "awkward.onnx", "--report", "awkward.html")
         onnx.save(nameless_blocks(LARGE), "large.onnx")
         succeed("large.onnx", "out.onnx", "--report", "large.html")
         return Path.cwd()

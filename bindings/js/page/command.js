@@ -23,12 +23,18 @@ export function commandLine(input, output, flags) {
   return ["onnxtrim", ...paths, ...flags].map(quoted).join(" ");
 }
 
+// What stands between $' and ', as the report writes a name with control characters.
+function unescaped(text) {
+  const decode = (run) => new TextDecoder().decode(Uint8Array.from(run.split("\\x").slice(1), (x) => parseInt(x, 16)));
+  return text.replace(/(?:\\x[\da-f]{2})+|\\(.)/g, (run, letter) => letter ?? decode(run));
+}
+
 // Knows quotes and backslashes, and expands nothing. Gives nothing if a quote is left open.
 export function splitWords(text) {
-  const PART = /'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|([^\s'"\\]+)/g;
+  const PART = /\$'((?:\\.|[^'\\])*)'|'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|([^\s'"\\])/g;
   const WORD = new RegExp(`(?:${PART.source})+`, "g");
   if (text.replace(WORD, "").trim() !== "") return undefined;
-  const unquote = (_, single, double, escaped, plain) =>
-    single ?? escaped ?? plain ?? double.replace(/\\(["\\$`])/g, "$1");
+  const unquote = (_, coded, single, double, escaped, plain) =>
+    (coded && unescaped(coded)) ?? single ?? escaped ?? plain ?? double.replace(/\\(["\\$`])/g, "$1");
   return (text.match(WORD) ?? []).map((word) => word.replace(PART, unquote));
 }

@@ -26,7 +26,7 @@ class Details {
 
   #heading(title, name) {
     add(this.element, "h3", "", title);
-    if (name) add(this.element, "p", "name", name);
+    if (name) addText(this.element, "p", "name", name);
   }
 
   #list(title, items, fill) {
@@ -39,7 +39,7 @@ class Details {
 
   #listNodes(title, nodes) {
     this.#list(title, nodes, (item, node) => {
-      add(
+      addText(
         addButton(item, "link", () => this.select(node), `${node.op} `),
         "span",
         "name",
@@ -50,7 +50,8 @@ class Details {
 
   #listTensors(title, values) {
     this.#list(title, values, (item, value) => {
-      addButton(item, "link name", () => this.select(value), value.name);
+      const link = addButton(item, "link name", () => this.select(value));
+      addText(link, "span", "", value.name);
       add(item, "div", "faint", typeWithElements(value) + (isWeight(value) && !value.elements ? ", a weight" : ""));
     });
   }
@@ -76,7 +77,8 @@ class Details {
 
   #showNode(node) {
     this.#heading(node.op, node.name);
-    if (node.fate) add(this.element, "p", `fate ${node.mark}`, `${node.fate[0].toUpperCase()}${node.fate.slice(1)}.`);
+    if (node.fate)
+      addText(this.element, "p", `fate ${node.mark}`, `${node.fate[0].toUpperCase()}${node.fate.slice(1)}.`);
     if (node.refusal) add(this.element, "p", "fate refused", `Refused: ${node.refusal}.`);
     this.#listNodes(`In ${this.titles[1 - node.side]}`, node.partners);
     this.#listTensors("Outputs", node.outputs);
@@ -119,12 +121,13 @@ class Details {
     // A name that starts with a dash would pass for a flag.
     const isAmbiguous = values.some((value) => value.name.startsWith("-"));
     const flagFor = (flag) => {
-      const words = values.map((value) => shellWord(isAmbiguous ? `${flag}=${value.name}` : value.name));
+      const start = isAmbiguous ? `${flag}=` : "";
+      const words = values.map(({ name, escaped }) => (escaped ? `$'${start}${escaped}'` : shellWord(start + name)));
       return (isAmbiguous ? words : [flag, ...words]).join(" ");
     };
     for (const [label, flag] of Object.entries({ "To end here": "--outputs", "To start here": "--inputs" })) {
       add(this.element, "div", "faint", label);
-      add(this.element, "code", "flag", flagFor(flag));
+      addText(this.element, "code", "flag", flagFor(flag));
     }
   }
 }

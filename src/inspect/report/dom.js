@@ -9,6 +9,17 @@ function add(parent, tag, className = "", ...content) {
   return element;
 }
 
+// Appends an element whose lines may break after a name's slashes, and not within a flag.
+function addText(parent, tag, className, text) {
+  const element = add(parent, tag, className);
+  text.split(/(?<![^ ])(--[a-z][a-z-]{1,30})/).forEach((part, index) => {
+    if (index % 2) return add(element, "span", "whole", part);
+    for (const step of part.split(/(?<=[^/]\/)/)) element.append(step, document.createElement("wbr"));
+    element.lastChild.remove();
+  });
+  return element;
+}
+
 function addShape(parent, tag, attributes = {}, text = "") {
   const shape = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
   for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, value);
@@ -46,8 +57,8 @@ function shortened(text, most) {
   return `${letters.slice(0, head).join("")}…${letters.slice(head + 1 - most).join("")}`;
 }
 
-// One word for a POSIX shell.
-const shellWord = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
+// One word for a POSIX shell. Zsh would expand an equals sign at the start.
+const shellWord = (text) => (/^(?!=)[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
 
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 

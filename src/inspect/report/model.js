@@ -3,8 +3,8 @@
 // `side` is 0 for the first model and 1 for the second.
 function decodeModel(drawing, side) {
   const graphs = drawing.graphs.map(([name]) => ({ name, nodes: [] }));
-  const values = drawing.values.map(([name, type, elements, graph, isStored], id) => {
-    return { kind: "tensor", side, id, name, type, elements, graph: graphs[graph], isStored, readers: [] };
+  const values = drawing.values.map(([name, type, elements, graph, isStored, escaped], id) => {
+    return { kind: "tensor", side, id, name, type, elements, graph: graphs[graph], isStored, escaped, readers: [] };
   });
   const valuesAt = (places) => places.map((place) => values[place]).filter(Boolean);
   const nodes = drawing.nodes.map(([op, name, scope, graph, inputs, outputs, attributes, macs, traffic, refusal]) => {

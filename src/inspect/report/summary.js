@@ -6,6 +6,7 @@ const VERDICTS = {
   unchecked: ["–", "Not checked"],
 };
 const HEADLINE_ROWS = /^(nodes|model size|macs|parameters)$/i;
+const LONGEST_WHOLE_LABEL = 26;
 
 function showFacts(data, titles) {
   document.title = `${data.title} - onnxtrim report`;
@@ -19,9 +20,9 @@ function showFacts(data, titles) {
   for (const [label, text] of facts.filter(([, one]) => one)) {
     const fact = add(byId("facts"), "div");
     add(fact, "dt", "faint", label);
-    add(fact, "dd", "name", text);
+    addText(fact, "dd", "name", text);
   }
-  for (const note of data.notes ?? []) add(byId("notes"), "li", "", note);
+  for (const note of data.notes ?? []) addText(byId("notes"), "li", "", note);
 }
 
 // `goToNode` is given the name of a node of the first model.
@@ -40,7 +41,7 @@ function showVerdict(check, goToNode) {
     const blame = add(words, "p", "", `It fails after ${rule} at `);
     addButton(blame, "link", () => goToNode(node), node);
   }
-  if (check.remedy) add(add(words, "p", "", "To leave that out: "), "code", "", check.remedy);
+  if (check.remedy) addText(add(words, "p", "", "To leave that out: "), "code", "", check.remedy);
   const more = add(words, "details");
   add(more, "summary", "", "Runs and errors");
   add(more, "pre", "", check.text);
@@ -72,7 +73,7 @@ function showChart(table, rows, titles, fullScale) {
   }
   for (const row of rows) {
     const line = add(table, "tr");
-    add(line, "td", "", row.label);
+    add(line, "td", row.label.length > LONGEST_WHOLE_LABEL ? "" : "label", row.label);
     for (const side of sides) add(line, "td", "", row.texts[side]);
     if (titles.length > 1) add(line, "td", trendOf(row), row.change ?? "");
     if (!fullScale) continue;
@@ -93,7 +94,7 @@ function showTables(data, titles) {
   showChart(byId("operators"), operators, titles, () => larger(operators[0]));
   for (const note of data.footnotes) add(byId("footnotes"), "p", "", note);
   if (data.refusals) unhide("refusals").append(data.refusals.trim());
-  for (const text of data.obstacles ?? []) add(unhide("obstacles"), "li", "", text);
+  for (const text of data.obstacles ?? []) addText(unhide("obstacles"), "li", "", text);
   for (const [rule, count] of (data.rules ?? []).sort((a, b) => b[1] - a[1])) {
     const line = add(unhide("rules"), "tr");
     add(line, "td", "name", rule);
