@@ -233,7 +233,7 @@ constexpr auto kImages = std::to_array<Option>({
 });
 
 constexpr auto kPrecision = std::to_array<Option>({
-    {.usage = "--dtype TYPE", .python = "dtype", .kind = Kind::Name, .help = "Convert the weights and the arithmetic",
+    {.usage = "--dtype TYPE", .python = "dtype", .kind = Kind::Name, .help = "Convert the whole model",
      .apply = [](Job& job, const Setting& given) { job.options.precision.dtype = parse_float_type(given.text()); },
      .choices = float_type_names},
     {"--keep-io-types", "keep_io_types=True", Kind::Switch, "Leave the types of inputs and outputs as they are",
@@ -262,7 +262,7 @@ constexpr auto kReport = std::to_array<Option>({
     {"--explain", "explain=True", Kind::Switch, "Say which rules fired, and what blocked the rest",
      show<&Presentation::explain>},
     {"--graph-diff", "graph_diff=True", Kind::Switch, "List what became of the nodes and values", show<&Presentation::diff>},
-    {"--fate NAME...", "", Kind::Name, "Say what became of the nodes with this in their name or an output's",
+    {"--fate NAME...", "", Kind::Name, "Say what became of nodes whose name or output has this",
      [](Job& job, const Setting& given) { append(job.presentation.fates_of, given); }, kUntyped},
     {"--formulas", "", Kind::Switch, "Print the metrics as formulas of the dims", show<&Presentation::formulas>, kUntyped},
     {"--report FILE.html", "report", Kind::Path, "Write a page that draws the graph, with all findings", set_page,
@@ -302,7 +302,7 @@ constexpr auto kCheck = std::to_array<Option>({
      [](Job& job, const Setting& given) { job.check.rtol = parse_tolerance(given.text()); }, kTunesCheck},
     {"--check-atol X", "check_atol", Kind::Number, "The atol in an allowed error of atol + rtol * |value|",
      [](Job& job, const Setting& given) { job.check.atol = parse_tolerance(given.text()); }, kTunesCheck},
-    {"--layers", "layers=True", Kind::Switch, "Also give the error of each inner tensor, and mark where it jumps",
+    {"--layers", "layers=True", Kind::Switch, "Also give each inner tensor's error, and mark its jumps",
      [](Job& job, const Setting& /*given*/) { job.check.layers = true; }, kTunesCheck},
     {"--check-memory SIZE", "check_memory", Kind::Size, "Run a model with more weights than this in pieces",
      [](Job& job, const Setting& given) { job.check.memory_limit = parse_size(given.text()); }, kTunesCheck},
@@ -387,7 +387,7 @@ constexpr auto kGroups = std::to_array<OptionGroup>({
     {"Shapes", kShapes},
     {"Edits", kInterface},
     {"Images", kImages, false},
-    {"Precision", kPrecision},
+    {"Precision", kPrecision, false},
     {"Result", kResult},
     {"Report", kReport},
     {"Check", kCheck, false},

@@ -82,7 +82,7 @@ export interface RunFlags {
   initializersAsNonConstants?: boolean;
   /** Shapes to store: none, numeric (default) or symbolic. */
   valueInfo?: "none" | "numeric" | "symbolic";
-  /** Convert the weights and the arithmetic: float16, float32, fp16 or fp32. */
+  /** Convert the whole model: float16, float32, fp16 or fp32. */
   dtype?: "float16" | "float32" | "fp16" | "fp32";
   /** Leave the types of inputs and outputs as they are. */
   keepIoTypes?: boolean;
@@ -114,7 +114,7 @@ export interface RunFlags {
   checkRtol?: number;
   /** The atol in an allowed error of atol + rtol * |value|. */
   checkAtol?: number;
-  /** Also give the error of each inner tensor, and mark where it jumps. */
+  /** Also give each inner tensor's error, and mark its jumps. */
   layers?: boolean;
   /** Run a model with more weights than this in pieces. */
   checkMemory?: Size;

@@ -147,7 +147,7 @@ def simplify(
         image_mean: Subtract this from the image, or one number from each channel.
         image_scale: Then divide by this, or each channel by its own number.
         image_inputs: Say which inputs are images.
-        dtype: Convert the weights and the arithmetic: float16, float32, fp16 or fp32.
+        dtype: Convert the whole model: float16, float32, fp16 or fp32.
         keep_io_types: If True: Leave the types of inputs and outputs as they are.
         keep_float32: Leave these nodes or operators in float32.
         measure_ranges: If False: Do not run the model to find what would overflow.
@@ -162,7 +162,7 @@ def simplify(
         input_fill: Fill other inputs: random (default), ones, zeros or arange.
         check_rtol: The rtol in an allowed error of atol + rtol * |value|.
         check_atol: The atol in an allowed error of atol + rtol * |value|.
-        layers: If True: Also give the error of each inner tensor, and mark where it jumps.
+        layers: If True: Also give each inner tensor's error, and mark its jumps.
         check_memory: Run a model with more weights than this in pieces. In bytes, or as in "10MB".
         providers: Fold and check with these ONNX Runtime providers. Names, or (name, options) pairs.
         profile: Write a Chrome trace and print where the time went. "" picks the default name.
@@ -446,7 +446,7 @@ def check(
         input_fill: Fill other inputs: random (default), ones, zeros or arange.
         check_rtol: The rtol in an allowed error of atol + rtol * |value|.
         check_atol: The atol in an allowed error of atol + rtol * |value|.
-        layers: If True: Also give the error of each inner tensor, and mark where it jumps.
+        layers: If True: Also give each inner tensor's error, and mark its jumps.
         check_memory: Run a model with more weights than this in pieces. In bytes, or as in "10MB".
         custom_lib: Load these operators into ONNX Runtime.
         providers: Fold and check with these ONNX Runtime providers. Names, or (name, options) pairs.
