@@ -97,6 +97,13 @@ def test_each_optimization_can_be_skipped(kind, kept):
     assert operators(onnxslim.slim(model, skip_optimizations=[kind])).count(kept) > plain.count(kept)
 
 
+def test_skipping_groups_that_overlap_names_no_rules(capsys):
+    onnxslim.slim("in.onnx", "out.onnx", skip_optimizations=["constant_folding", "graph_fusion"])
+    printed = capsys.readouterr().out
+    assert "Nodes: " in printed
+    assert "off already" not in printed
+
+
 def test_weight_tying_can_be_skipped():
     model = parse(
         "(float[2] x) => (float[2] y) <float[2] a = {3, 4}, float[2] b = {3, 4}> { p = Pow (x, a)  y = Add (p, b) }"

@@ -207,7 +207,9 @@ def _print_summary(report: Report, lists_rules: bool) -> None:
     for rule, count in report.rules_fired.items() if lists_rules else ():
         print(f"{count:>7}  {rule}")
     for note in report.notes:
-        print(note)
+        # The caller named groups, and not the rules that are skipped for them.
+        if not note.startswith("Skipping '"):
+            print(note)
 
 
 def _inspect(model: Model, dumps: bool) -> None:
