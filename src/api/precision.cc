@@ -15,8 +15,6 @@
 #include "edit/interface/listed_initializers.h"
 #include "edit/precision/hazards.h"
 #include "inspect/precision_notes.h"
-#include "inspect/wording.h"
-#include "ir/describe.h"
 #include "ir/writable.h"
 #include "onnx/schemas.h"
 #include "tensor/arithmetic.h"
@@ -101,28 +99,11 @@ class PrecisionChange {
     } catch (const RuntimeRefusal& refusal) {
       return give_up(fmt::format("the model does not run: {}", refusal.what()));
     }
-    note_unseen_subgraphs(peaks);
     if (inputs_.input_data.empty()) {
       notes_.push_back(fmt::format("The ranges were measured on made-up inputs; {} gives real ones.",
                                    options_.spell("--input-data-path")));
     }
     return peaks;
-  }
-
-  void note_unseen_subgraphs(const Peaks& peaks) {
-    std::vector<std::string> owners;
-    for (const Graph graph : graphs_within(model_.graph)) {
-      bool computes = false, is_seen = false;
-      for (const Node node : graph.nodes()) {
-        if (node.output().element_type() != ElementType::Float || has_trait(node.op(), kMoves)) continue;
-        computes |= !node.output().is_constant();
-        is_seen |= peaks.contains(node.output()->name);
-      }
-      if (graph->owner && computes && !is_seen) owners.push_back(describe(graph->owner));
-    }
-    if (owners.empty()) return;
-    notes_.push_back(fmt::format("No run showed the tensors in a body of {}, so they may overflow float16 unnoticed.",
-                                 listed(std::move(owners))));
   }
 
   void note_drift(const DriftFindings& findings) {

@@ -19,8 +19,9 @@ std::string cause_of(Hazard hazard, const Options& options) {
   switch (hazard) {
     case Hazard::None: return "to save Casts";
     case Hazard::Drift: return "as their rounding moved the outputs too far";
+    case Hazard::Unseen: return "in bodies that could not be measured";
     case Hazard::Widened: return "as the model had cast them to it";
-    case Hazard::Statistic: return "for sums, powers and epsilons";
+    case Hazard::Statistic: return "for sums, powers, logarithms and epsilons";
     case Hazard::Tiny: return "for numbers too small for float16";
     case Hazard::Huge: return "for numbers near or above float16's limit";
     case Hazard::Positions: return "for sizes and positions";

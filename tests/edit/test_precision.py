@@ -182,6 +182,12 @@ def test_a_padding_mask_with_a_row_that_is_masked_throughout(measures):
     assert casts(halved(model_of(PADDING), PADDED, measure_ranges=measures)) == 1
 
 
+@pytest.mark.parametrize("kept", ["Softmax", "Add"])
+def test_scores_that_stay_keep_their_whole_mask(kept):
+    result = halved(model_of(PADDING), PADDED | {"x": X["x"] * 10}, keep_float32=[kept])
+    assert type_of(result, "bias") == FLOAT
+
+
 def test_a_mask_in_float32_is_clipped_before_it_is_cast():
     assert type_of(halved(model_of(PADDING), PADDED, keep_float32=["Mul"]), "scores") == HALF
 
@@ -274,7 +280,7 @@ def test_a_loop_with_a_sequence(kept):
           => (bool go, float[4, 8] t, seq(float[4, 8]) m, float[4, 8] h) {
         go = Identity (c)  h = MatMul (s, w)  t = Tanh (h)  m = SequenceInsert (l, t) }>
       all = ConcatFromSequence <axis = 0> (list) }"""
-    result = halved(model_of(text), X | {"n": np.array(3)}, keep_float32=kept)
+    result = halved(model_of(text), X | {"n": np.array(3)}, keep_float32=kept, measure_ranges=False)
     assert type_of(result, "w") == (FLOAT if kept == ["Loop"] else HALF)
     assert kept or casts(result) == 0
 
@@ -283,8 +289,58 @@ def test_a_scan(folder):
     text = """g (float[4, 8] x, float[8] start) => (float[8] y, float[4, 8] z) {
       y, z = Scan (start, x) <num_scan_inputs = 1, body = b (float[8] s, float[8] row) => (float[8] t, float[8] h) {
         h = MatMul (s, w)  t = Add (h, row) }> }"""
-    assert casts(halved(model_of(text), X | {"start": normal(8)})) == 0
-    assert "No run showed the tensors in a body of Scan node" in command(model_of(text), "--dtype", "float16")[1]
+    assert casts(halved(model_of(text), X | {"start": normal(8)}, measure_ranges=False)) == 0
+    assert type_of(halved(model_of(text), X | {"start": normal(8)}), "w") == FLOAT
+    assert "in bodies that could not be measured" in command(model_of(text), "--dtype", "float16")[1]
+
+
+def test_a_branch_that_the_users_data_does_not_reach_stays():
+    text = """g (float[N, 8] x, bool c) => (float[N, 8] y) {
+      y = If (c) <then_branch = t () => (float[N, 8] o) {
+                    a = MatMul (x, up)  r = Relu (a)  big = MatMul (r, up)  o = Softsign (big) },
+                  else_branch = e () => (float[N, 8] p) { p = MatMul (x, w) }> }"""
+    model = model_of(text, up=normal(8, 8, scale=300))
+    result = halved(model, X | {"c": np.array(True)}, input_data=X | {"c": np.array(False)})
+    assert [type_of(result, name) for name in ("big", "p")] == [FLOAT, HALF]
+
+
+@MEASURED_OR_NOT
+def test_a_sum_over_the_turns_of_a_loop(measures):
+    text = """g (float[4, 8] x, int64 n) => (float[4, 8] y) { h = MatMul (x, w)
+      y = Loop (n, , h) <body = b (int64 i, bool c, float[4, 8] s) => (bool go, float[4, 8] t) {
+        go = Identity (c)  t = Add (s, h) }> }"""
+    assert type_of(halved(model_of(text), X | {"n": np.array(5000)}, measure_ranges=measures), "h") == HALF
+
+
+@MEASURED_OR_NOT
+@pytest.mark.parametrize(
+    ("nodes", "scale"),
+    [
+        ("p = Softplus (h)  y = Log (p)", 15),
+        ("p = Softmax (h)  q = Transpose (p)  y = Log (q)", 8),
+        ("p = Mul (h, h)  y = Log (p)", 1e-4),
+        ("p = Sigmoid (h)  c = Clip (p, low, high)  rest = Sub (one, c)  odds = Div (c, rest)  y = Log (odds)", 8),
+        ("p = Sigmoid (h)  q = Softplus (h)  y = Div (p, q)", 15),
+        ("e = Exp (h)  total = Add (e, high)  y = Log (total)", 8),
+    ],
+)
+def test_logarithms_and_quotients_of_numbers_that_round_to_nothing(measures, nodes, scale):
+    text = f"""g (float[N, 8] x) => (float[A, B] y)
+      <float one = {{1}}, float low = {{1e-4}}, float high = {{0.9999}}> {{ h = MatMul (x, w)  {nodes} }}"""
+    result = halved(model_of(text), {"x": normal(4, 8, scale=scale)}, measure_ranges=measures)
+    assert type_of(result, "w") == HALF
+
+
+def test_products_that_are_summed_over_a_dynamic_size():
+    text = """g (float[N, 8] x) => (float[8, 8] y) { h = MatMul (x, w)  t = Transpose (h)  gram = MatMul (t, h)
+      rows = Shape <end = 1> (x)  count = Cast <to = 1> (rows)  y = Div (gram, count) }"""
+    halved(model_of(text), {"x": normal(20000, 8, scale=3)})
+
+
+def test_attention_over_a_dynamic_length_needs_no_cast():
+    text = """g (float[N, 8] x) => (float[N, 8] y) {
+      q = MatMul (x, w)  k = Transpose (x)  scores = MatMul (q, k)  p = Softmax (scores)  y = MatMul (p, x) }"""
+    assert casts(halved(model_of(text), X)) == 0
 
 
 def test_functions():

@@ -9,6 +9,8 @@
 #include <cmath>
 #include <iterator>
 #include <string_view>
+#include <unordered_map>
+#include <utility>
 
 #include "analysis/value_range.h"
 #include "base/cancellation.h"
@@ -42,6 +44,8 @@ constexpr OpSet kBounded = {Op::Atan,
                             Op::RMSNormalization,
                             Op::Tanh};
 constexpr OpSet kSums = {Op::CumSum, Op::ReduceL1, Op::ReduceProd, Op::ReduceSum, Op::ReduceSumSquare};
+// An ordinary input can bring their results closer to 0 or 1 than float16 can tell.
+constexpr OpSet kVanishing = {Op::Exp, Op::Sigmoid, Op::Softmax, Op::Softplus, Op::Tanh};
 // A smaller weight is not worth a Cast.
 constexpr int64_t kLeastHalvedWeight = 16384;
 constexpr int64_t kWeightsPerSparedOne = 7;
@@ -60,6 +64,23 @@ bool is_averaged(Value value) {
 bool amplifies(Node node) {
   const double exponent = node.is(Op::Pow) ? single_number(node.input(1)).value_or(kInfinity) : 1;
   return node.is(Op::Exp) || is_square(node) || exponent > 1;
+}
+
+// Whether the result is infinite where the operand is 0.
+bool has_pole(const Use& use) {
+  const Node node = use.node;
+  if (node.is(Op::Pow)) return use.slot == 0 && single_number(node.input(1)).value_or(0) < 0;
+  return node.is(Op::Div) ? use.slot == 1 : node.is(Op::Log) || node.is(Op::Reciprocal);
+}
+
+bool is_unseen_body(Graph graph, const Peaks& measured) {
+  bool computes = false;
+  for (const Node node : graph.nodes()) {
+    if (node.output().element_type() != ElementType::Float || has_trait(node.op(), kMoves)) continue;
+    if (measured.contains(node.output()->name)) return false;
+    computes |= !node.output().is_constant();
+  }
+  return graph->owner && computes;
 }
 
 bool has_tiny_element(const Tensor& data) {
@@ -109,7 +130,10 @@ class HalfPlanner {
         masks_(groups, peaks_),
         hazards_(groups.all.size()),
         carried_(groups.value_count()),
-        is_learned_(groups.value_count()) {}
+        is_learned_(groups.value_count()),
+        vanishes_by_(groups.value_count(), Op::Unknown) {
+    if (is_measured_) keep_unseen_bodies(measured);
+  }
 
   HalfPlan plan(Stretch kept) {
     keep_named();
@@ -119,6 +143,8 @@ class HalfPlanner {
       for (size_t index = 0; index < groups_.all.size(); ++index) follow(index);
     }
     keep_what_gives_positions();
+    keep_what_nears_poles();
+    keep_masks_of_kept_scores();
 
     std::vector<bool> stays;
     for (size_t index = 0; index < groups_.all.size(); ++index) {
@@ -150,6 +176,19 @@ class HalfPlanner {
 
   void keep(size_t index, Hazard hazard) { hazards_[index] = std::max(hazards_[index], hazard); }
 
+  // Keeps the makers of these values and of what they read in turn, as far back as the values qualify.
+  void keep_makers(std::vector<Value> pending, Hazard hazard, const auto& qualifies) {
+    std::vector<bool> is_visited(groups_.value_count());
+    while (!pending.empty()) {
+      const Value value = pending.back();
+      pending.pop_back();
+      if (groups_.is_weight(value) || is_visited[value->id] || !qualifies(value)) continue;
+      is_visited[value->id] = true;
+      keep(groups_.maker_of(value), hazard);
+      std::ranges::transform(groups_.all[groups_.maker_of(value)].reads, std::back_inserter(pending), value_of);
+    }
+  }
+
   void keep_named() {
     for (size_t index = 0; index < groups_.all.size(); ++index) {
       for (Node node = groups_.all[index].node; node; node = node->graph->owner) {
@@ -163,6 +202,16 @@ class HalfPlanner {
     for (size_t index = 0; index < groups_.all.size(); ++index) {
       const double place = static_cast<double>(index) / static_cast<double>(groups_.all.size());
       if (kept.begin <= place && place < kept.end && !groups_.all[index].is_interface()) keep(index, Hazard::Drift);
+    }
+  }
+
+  void keep_unseen_bodies(const Peaks& measured) {
+    std::unordered_map<const GraphRecord*, bool> is_unseen;
+    for (const Value value : groups_.values) {
+      if (groups_.is_weight(value)) continue;
+      const auto [entry, is_new] = is_unseen.try_emplace(value->graph.operator->());
+      if (is_new) entry->second = is_unseen_body(value->graph, measured);
+      if (entry->second) keep(groups_.maker_of(value), Hazard::Unseen);
     }
   }
 
@@ -190,9 +239,25 @@ class HalfPlanner {
       // The caller's own mask must fit the input.
       if (group.is_interface() && peaks_[result->id] > kLargestHalf) keep(index, Hazard::Huge);
       is_learned_[result->id] = is_learned;
+      vanishes_by_[result->id] = vanishing_origin(group);
       carried_[result->id] = std::max(started_hazard(group, result), inherited_hazard(group));
       keep(index, std::max(range_hazard(result), carried_[result->id]));
     }
+  }
+
+  // The operator that may bring the result very close to 0, if only such results and constants have had a part since.
+  Op vanishing_origin(const TypeGroup& group) const {
+    if (kVanishing.contains(group.op())) return group.op();
+    if (group.kind == TypeGroup::Kind::Node && amplifies(group.node)) return Op::Pow;
+    if (group.has_weights() || kBounded.contains(group.op())) return Op::Unknown;
+    Op origin = Op::Unknown;
+    for (const Use& use : group.reads) {
+      const Value value = value_of(use);
+      if (groups_.is_weight(value)) continue;
+      origin = vanishes_by_[value->id];
+      if (origin == Op::Unknown) break;
+    }
+    return origin;
   }
 
   bool is_epsilon(const Use& use) const {
@@ -269,11 +334,33 @@ class HalfPlanner {
       return !is_measured_ && data.element_type() == groups_.to && !data.is_constant() ? Hazard::Widened : Hazard::None;
 
     const bool adds_epsilon = std::ranges::any_of(group.reads, [&](const Use& use) { return is_epsilon(use); });
-    const bool is_far_from_limit = is_seen(result) && !is_huge(peaks_[result->id] * kHeadroom);
+    const double peak = peaks_[result->id];
+    const bool is_far_from_limit =
+        is_seen(result) && (node.is(Op::Exp) ? std::pow(peak, kHeadroom) <= kLargestHalf : !is_huge(peak * kHeadroom));
     // A longer input gives a larger sum.
     const bool may_grow = kSums.contains(node.op()) ? !is_far_from_limit || !data.static_dims()
                                                     : amplifies(node) && (!is_far_from_limit || is_averaged(result));
-    return adds_epsilon || may_grow ? Hazard::Statistic : Hazard::None;
+    const bool sums_many = sums_products_of_any_number(node) || accumulates(group, result);
+    return adds_epsilon || may_grow || sums_many ? Hazard::Statistic : Hazard::None;
+  }
+
+  // A Gram matrix or linear attention grows with the input's size. With a Softmax's weights, the sum is an average.
+  bool sums_products_of_any_number(Node node) const {
+    if (!node.is(Op::MatMul) && !node.is(Op::Gemm)) return false;
+    const Value left = node.input(0), right = node.input(1);
+    if (vanishes_by_[left->id] == Op::Softmax || vanishes_by_[right->id] == Op::Softmax) return false;
+    const bool is_right_turned = node.int_attribute("transB", 0) != 0 || right.rank() == 1;
+    return !left.dim(node.int_attribute("transA", 0) != 0 ? -2 : -1).is_constant() &&
+           !right.dim(is_right_turned ? -1 : -2).is_constant();
+  }
+
+  // Whether each turn of a Loop adds to the result. In float16, such a sum stalls at 2048 times its terms.
+  bool accumulates(const TypeGroup& group, Value result) const {
+    constexpr OpSet kAdditions = {Op::Add, Op::Sub, Op::Sum};
+    const auto is_last_turns = [&](const Use& use) {
+      return std::ranges::count(groups_.readers_of(result), groups_.maker_of(value_of(use))) > 0;
+    };
+    return kAdditions.contains(group.op()) && std::ranges::any_of(group.reads, is_last_turns);
   }
 
   // Arithmetic among sizes gives sizes, and among statistics gives statistics.
@@ -294,7 +381,6 @@ class HalfPlanner {
   // Going back from the operands that are positions or angles, as far as no layer has had a part in them.
   void keep_what_gives_positions() {
     constexpr OpSet kNeedsDigits = {Op::Ceil, Op::Cos, Op::Floor, Op::Mod, Op::Round, Op::Sin};
-    std::vector<bool> is_visited(groups_.value_count());
     // An input that is a size stays float32 too.
     for (const bool keeps_inputs : {true, false}) {
       std::vector<Value> pending;
@@ -307,16 +393,34 @@ class HalfPlanner {
           pending.push_back(value);
         }
       }
-      while (!pending.empty()) {
-        const Value value = pending.back();
-        pending.pop_back();
-        if (groups_.is_weight(value) || is_learned_[value->id] || is_visited[value->id]) continue;
-        is_visited[value->id] = true;
-        const TypeGroup& maker = groups_.all[groups_.maker_of(value)];
-        if (keeps_inputs || !maker.is_interface()) keep(groups_.maker_of(value), Hazard::Positions);
-        std::ranges::transform(maker.reads, std::back_inserter(pending), value_of);
+      keep_makers(std::move(pending), Hazard::Positions, [&](Value value) {
+        return !is_learned_[value->id] && (keeps_inputs || !groups_.all[groups_.maker_of(value)].is_interface());
+      });
+    }
+  }
+
+  // A probability or a square that rounds to 0 would give an infinite logarithm or quotient.
+  void keep_what_nears_poles() {
+    const auto may_vanish = [&](Value value) { return vanishes_by_[value->id] != Op::Unknown; };
+    std::vector<Value> operands;
+    for (size_t index = 0; index < groups_.all.size(); ++index) {
+      for (const Use& use : groups_.all[index].reads) {
+        if (!has_pole(use) || !may_vanish(value_of(use))) continue;
+        keep(index, Hazard::Statistic);
+        operands.push_back(value_of(use));
       }
     }
+    keep_makers(std::move(operands), Hazard::Statistic, may_vanish);
+  }
+
+  // In float32, only the mask's own size rounds the scores away, so scores that stay get the mask as it was.
+  void keep_masks_of_kept_scores() {
+    std::vector<Value> masked;
+    for (size_t index = 0; index < groups_.all.size(); ++index) {
+      if (hazards_[index] != Hazard::None)
+        std::ranges::transform(groups_.all[index].reads, std::back_inserter(masked), value_of);
+    }
+    keep_makers(std::move(masked), Hazard::Huge, [&](Value value) { return masks_.holds_mask(value); });
   }
 
   void plan_storage(Value value, HalfPlan& plan) const {
@@ -358,6 +462,7 @@ class HalfPlanner {
   std::vector<Hazard> hazards_;   // By group.
   std::vector<Hazard> carried_;   // By the id of a value: what its readers take over.
   std::vector<bool> is_learned_;  // By the id of a value: whether a layer has had a part in it.
+  std::vector<Op> vanishes_by_;   // By the id of a value. It is Unknown for most.
 };
 
 }  // namespace

@@ -19,8 +19,9 @@ using Peaks = std::map<std::string, double, std::less<>>;
 enum class Hazard : uint8_t {
   None,
   Drift,      // Rounding here moves the outputs too far.
+  Unseen,     // It is in a body whose tensors no measuring run showed.
   Widened,    // The model had made it float32 on purpose, and nothing was measured.
-  Statistic,  // A sum, a power or an epsilon, as in a variance.
+  Statistic,  // A sum, a power or an epsilon, as in a variance, or what a logarithm or a divisor comes from.
   Tiny,
   Huge,
   Operator,
