@@ -239,6 +239,18 @@ def test_the_remedy_names_the_tensors_to_cut_at():
     assert remaining(model, {"without": ["Det"]}, outputs=["a"]) == []
 
 
+def test_the_remedy_names_only_tensors_of_the_original():
+    model = text_model("""g (float[2, 2] x) => (float y) <bool yes = {1}> {
+      a = Relu (x)
+      d = If (yes) <then_branch = one () => (float u) { s = Sin (a)  t = Det (s)  u = Tanh (t) },
+                    else_branch = two () => (float v) { v = Det (a) }>
+      e = Cos (d)  y = Neg (e)
+    }""")
+    [refusal] = remaining(model, {"without": ["Det"]})
+    assert refusal.remedy.endswith("The model can end at 'a' with outputs, or start at 'e' with inputs.")
+    assert remaining(model, {"without": ["Det"]}, inputs=["e"]) == []
+
+
 def test_a_lowering_that_the_target_skips_is_not_recommended():
     model = text_model("g (float[N] x) => (float[N] y) { y = Neg (x) }")
     [refusal] = remaining(model, {"without": ["Neg"], "skip_rules": ["lower_neg"]})

@@ -68,6 +68,7 @@ void Reporter::count(ModelSummary& summary) const {
 }
 
 void Reporter::on_start() {
+  if (report_.target) cut_points_ = note_cut_points(model_);
   if (wanted_.diff) journal_.emplace(model_);
 }
 
@@ -82,7 +83,7 @@ void Reporter::on_first_analysis() {
     report_.before.size = encode_model(model_).size();
   }
   if (wanted_.metrics) report_.before.metrics = Meter(model_).measure();
-  if (report_.target) report_.target->refused = survey(model_, target_, options_, nullptr);
+  if (report_.target) report_.target->refused = survey(model_, target_, options_, nullptr, {});
 }
 
 void Reporter::on_rewritten(Driver& driver, std::span<const Rule* const> rules, Lowering* lowering) {
@@ -96,7 +97,7 @@ void Reporter::on_rewritten(Driver& driver, std::span<const Rule* const> rules, 
 
 void Reporter::on_writable(const std::map<std::string_view, int64_t>& fired) {
   if (report_.target) {
-    report_.target->remaining = survey(model_, target_, options_, &hindrances_);
+    report_.target->remaining = survey(model_, target_, options_, &hindrances_, cut_points_);
     for (const Rule* rule : all_lowerings()) {
       if (fired.contains(rule->name)) report_.target->lowerings.emplace_back(rule->name, fired.at(rule->name));
     }

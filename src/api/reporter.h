@@ -45,6 +45,7 @@ class Reporter {
   bool has_settled_ = false;
   std::vector<RuleRefusal> refusals_;
   Hindrances hindrances_;
+  CutPoints cut_points_;
 };
 
 }  // namespace onnxtrim

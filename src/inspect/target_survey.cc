@@ -69,12 +69,14 @@ std::string remedy_by_options(const Rewriter& rw, Node node, std::span<const Rul
 
 class Survey {
  public:
-  Survey(const Model& model, const Target& target, const Options& options, const Hindrances* hindrances)
+  Survey(const Model& model, const Target& target, const Options& options, const Hindrances* hindrances,
+         const CutPoints& cut_points)
       : model_(model),
         target_(target),
         demanded_(demanded_limits(options)),
         options_(options),
-        hindrances_(hindrances) {}
+        hindrances_(hindrances),
+        cut_points_(cut_points) {}
 
   std::vector<Refusal> run() {
     look_at_opset();
@@ -203,6 +205,24 @@ class Survey {
     return steps.empty() ? "" : fmt::format("{}, which decides it.", fmt::join(steps, " and "));
   }
 
+  // A cut is made in the original, so a tensor that the run has made or moved gives way to the next ones beyond it.
+  template <class Beyond>
+  Values nearest_of_original(Values pending, const Beyond& beyond) const {
+    Values found;
+    std::unordered_set<uint32_t> seen;
+    for (size_t next = 0; next < pending.size(); ++next) {
+      const Value value = pending[next];
+      const bool is_computed = value && value.producer() && value->graph == model_.graph && !value.is_constant();
+      if (!is_computed || !seen.insert(value->id).second) continue;
+      if (cut_points_.contains(value->name)) {
+        found.push_back(value);
+      } else {
+        std::ranges::copy(beyond(value), std::back_inserter(pending));
+      }
+    }
+    return found;
+  }
+
   // Only tensors of the main graph can be cut at.
   std::string remedy_by_cutting(const Nodes& nodes) const {
     const auto outermost = [](Node node) {
@@ -211,15 +231,16 @@ class Survey {
     };
     const Node first = outermost(nodes.front()), last = outermost(nodes.back());
     if (first->graph != model_.graph || last->graph != model_.graph) return {};
-    Values before, after;
-    for (const Value value : values_read_by(first)) {
-      const bool is_computed = value.producer() && value->graph == model_.graph && !value.is_constant();
-      if (is_computed && std::ranges::count(before, value) == 0) before.push_back(value);
-    }
     const auto is_read_by_node = [](const Use& use) { return !use.node.is(Op::Boundary); };
-    for (const Value value : last.outputs()) {
-      if (value && std::ranges::any_of(value->uses, is_read_by_node)) after.push_back(value);
-    }
+    const auto earlier = [](Value value) { return values_read_by(value.producer()); };
+    const auto later = [&](Value value) {
+      Values results;
+      for (const Use& use : value->uses) std::ranges::copy(outermost(use.node).outputs(), std::back_inserter(results));
+      return results;
+    };
+    const Values before = nearest_of_original(values_read_by(first), earlier);
+    Values after = nearest_of_original({last.outputs().begin(), last.outputs().end()}, later);
+    std::erase_if(after, [&](Value value) { return std::ranges::none_of(value->uses, is_read_by_node); });
     std::vector<std::string> cuts;
     if (!before.empty())
       cuts.push_back(fmt::format("end at {} with {}", quoted(value_names(before)), options_.spell("--outputs")));
@@ -265,6 +286,7 @@ class Survey {
   Target demanded_;
   const Options& options_;
   const Hindrances* hindrances_;
+  const CutPoints& cut_points_;
   std::vector<Group> groups_;  // In the order of their first nodes.
   std::map<std::array<std::string, 4>, size_t> places_;
   std::vector<Refusal> found_;
@@ -299,9 +321,19 @@ Hindrances find_hindrances(Rewriter& rw, Lowering& lowering) {
   return hindrances;
 }
 
+CutPoints note_cut_points(const Model& original) {
+  CutPoints names;
+  for (const Node node : original.graph.nodes()) {
+    for (const Value output : node.outputs()) {
+      if (output) names.insert(output->name);
+    }
+  }
+  return names;
+}
+
 std::vector<Refusal> survey(const Model& model, const Target& target, const Options& options,
-                            const Hindrances* hindrances) {
-  return Survey(model, target, options, hindrances).run();
+                            const Hindrances* hindrances, const CutPoints& cut_points) {
+  return Survey(model, target, options, hindrances, cut_points).run();
 }
 
 void require_demands_met(const TargetReport& report) {
