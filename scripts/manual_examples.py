@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 CONSOLE = re.compile(r"(?<=^```console\n).*?(?=^```$)", re.MULTILINE | re.DOTALL)
 # The last bits of a result depend on the processor, and so do these.
-MEASURED_NUMBER = re.compile(r"(\d+(?:\.\d+)?e[-+]\d+|\d+\.\d{3,})")
+MEASURED_NUMBER = re.compile(r"(\d+(?:\.\d+)?e[-+]\d+|\d+\.\d{3,}|[\d.]+(?=% of its peak))")
 ERROR_OF_A_PASS = re.compile(r"^(The largest error is .*|The outputs are identical\.)$", re.MULTILINE)
 
 
