@@ -39,6 +39,13 @@ GRAPHS = {
             dims = Concat <axis = 0> (n, area, b)  y = Reshape (x, dims) }""",
         {"x": [0, 2, 3]},
     ),
+    "a fourth power where a LayerNormalization has a square": (
+        """g (float[2, 3] x) => (float[2, 3] y)
+            <float four = {4}, float e = {0.5}, float[3] w = {1, 2, 3}, float[3] b = {3, 1, 2}, int64[1] last = {-1}> {
+            m = ReduceMean (x, last)  d = Sub (x, m)  p = Pow (d, four)  v = ReduceMean (p, last)
+            a = Add (e, v)  s = Sqrt (a)  r = Reciprocal (s)  n = Mul (d, r)  k = Mul (n, w)  y = Add (k, b) }""",
+        {"x": [2, 3]},
+    ),
 }
 
 
@@ -58,3 +65,17 @@ def test_a_faulty_form_that_was_there_does_not_stop_other_rewrites():
     model = text_model("""g (float[3, 4] x, float[3] v) => (float[4] y) {
         t = Transpose (x)  i = Identity (v)  y = MatMul (t, i) }""")
     assert operators(onnxtrim.simplify(model, exact=True)[0].graph) == ["Transpose", "MatMul"]
+
+
+@pytest.mark.parametrize(
+    "operands",
+    [
+        "a = ReduceMax (x)  b = ReduceSum (x)",
+        "a = Shape <end = 1> (x)  b = Shape <start = 1> (x)",
+    ],
+)
+def test_an_integer_reciprocal_that_loses_its_other_reader_is_still_rounded(operands):
+    model = text_model(f"""g (int64[N, M] x) => (y, s) <int64 one = {{1}}> {{
+        {operands}  q = Div (one, a)  y = Mul (b, q)  s = Size (q) }}""")
+    result, _ = onnxtrim.simplify(model)
+    assert Session(result, optimised=True).run({"x": np.full((2, 6), 3, np.int64)})[0].item() == 0

@@ -1,6 +1,7 @@
 """No stored shape is believed, or handed on, where a dynamic or newly pinned input may contradict it."""
 
 import numpy as np
+import onnx
 import pytest
 
 import onnxtrim
@@ -36,6 +37,38 @@ def test_behind_unknown_operators(annotations, pins):
     result, _ = onnxtrim.simplify(text_model(CHAIN.format(annotations), IMPORTS), **pins)
     again, _ = onnxtrim.simplify(result)
     assert run(result, 3, 4)[0].tolist() == run(again, 3, 4)[0].tolist() == [3, 4, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "annotations",
+    [
+        "float[1, 4, 2, 2] t",
+        "float[3, 5, 2, 2] r, float[3, 5, 2, 2] t",
+        "float[2, 4, 2, 2] r, float[2, 4, 2, 2] u, float[2, 4, 2, 2] t",
+    ],
+)
+def test_behind_an_input_that_was_resized_by_hand(annotations):
+    text = f"""g (float[3, 4, 2, 2] x) => (int64[4] y) <{annotations}> {{
+      r = Relu (x)  u = Identity (r)  t = com.microsoft.Inverse (u)  y = Shape (t) }}"""
+    result, _ = onnxtrim.simplify(text_model(text, IMPORTS))
+    again, _ = onnxtrim.simplify(result)
+    assert run(result, 3, 4)[0].tolist() == run(again, 3, 4)[0].tolist() == [3, 4, 2, 2]
+
+
+def test_a_static_annotation_that_nothing_contradicts_counts():
+    text = """g (float[3, 4] x) => (int64[2] y) <float[3, 4] r, float[6, 5] t> {
+      r = Relu (x)  t = my.Op (r)  y = Shape (t) }"""
+    assert not onnxtrim.simplify(text_model(text, IMPORTS))[0].graph.node
+
+
+@pytest.mark.parametrize("outputs", ["float[3] y", "float[3] y, float[1, 1, ?] r"])
+def test_no_size_is_stored_that_strict_inference_disputes(outputs):
+    text = f"""g (float[1, 1, 5] x) => ({outputs}) <int64[1] dims = {{3}}> {{
+      p = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x)
+      r = Relu (p)  y = Reshape (r, dims) }}"""
+    model = text_model(text, IMPORTS)
+    onnx.checker.check_model(model, full_check=True)
+    onnx.checker.check_model(onnxtrim.simplify(model)[0], full_check=True)
 
 
 def test_an_annotation_that_allows_for_every_dynamic_dim_counts_also_when_pinned():

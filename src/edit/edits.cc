@@ -20,8 +20,9 @@
 namespace onnxtrim {
 namespace {
 
-// An annotation that a dynamic input may contradict must not come to be believed because that input is pinned.
-void prepare_for_pinning(Model& model, const Options& options) {
+// An annotation that is in doubt must not come to be believed because an input is pinned, or because the false ones
+// before it are mended.
+void forget_stale_annotations(Model& model, const Options& options) {
   const auto is_open = [](const DeclaredDim& dim) { return dim.size <= 0; };
   const auto is_dynamic = [&](Value input) {
     return !input->declared || !input->declared->dims || std::ranges::any_of(declared_dims(input), is_open);
@@ -29,14 +30,13 @@ void prepare_for_pinning(Model& model, const Options& options) {
   const bool sets_sizes = !options.input_shapes.empty() || !options.dim_values.empty();
   const bool pins =
       !options.input_values.empty() || (sets_sizes && std::ranges::any_of(model.graph->inputs, is_dynamic));
-  if (!pins) return;
   // No inference mends these, and runtimes take them over when they expand a call.
-  forget_declared_sizes(model, Declared::InFunctions);
+  if (pins) forget_declared_sizes(model, Declared::InFunctions);
   if (!relies_on_declarations(model)) return;
   const ZeroDims zero_dims(model.graph, options);
   Schemas schemas(model);
   const Analysis analysis(model, schemas, options);
-  forget_doubtful_sizes(model);
+  forget_doubtful_sizes(model, pins);
   zero_dims.restore();
 }
 
@@ -50,7 +50,7 @@ void follow_moved_channels(Rebatching& rebatching, Graph main, Value image) {
 }  // namespace
 
 EditLog edit_interface(Model& model, const Options& options) {
-  prepare_for_pinning(model, options);
+  forget_stale_annotations(model, options);
   std::vector<DimChange> changes;
   PinnedSizes pinned(model, options);
   const bool was_ranked = !unranked_end(model);

@@ -10,6 +10,7 @@
 #include "ir/cloner.h"
 #include "ir/liveness.h"
 #include "ir/writable.h"
+#include "ops/pooled_size.h"
 
 namespace onnxtrim {
 namespace {
@@ -79,10 +80,43 @@ bool may_predate(const std::vector<DeclaredDim>& dims, Value input) {
   return !dims.empty() && input.rank() > 0 && !is_open(dims[0]) && !is_number(input.dim(0));
 }
 
+// One from before a batch of 1 was raised by hand still starts with that 1.
+bool may_predate_batch(const std::vector<DeclaredDim>& dims, Value data) {
+  const bool may_have_batch = data.rank() > 1 && data.rank() == std::ssize(dims) && !data.is_constant();
+  return may_have_batch && dims[0].size == 1 && data.dim(0) != 1;
+}
+
 bool may_be_stale(const Declaration& declared, Node node) {
-  return declared.dims &&
+  if (!declared.dims) return false;
+  return may_predate_batch(*declared.dims, node.input(0)) ||
          std::ranges::any_of(values_read_by(node), [&](Value input) { return may_predate(*declared.dims, input); });
 }
+
+bool is_falsely_declared(Value value) {
+  const Declaration* declared = value && value.shape() != nullptr ? declaration_of(value) : nullptr;
+  if (declared == nullptr || !declared->dims || declared->dims->size() != value.shape()->size()) return false;
+  const auto agrees = [](const DeclaredDim& stated, Dim dim) {
+    return stated.size <= 0 || !dim.is_constant() || dim == stated.size;
+  };
+  return !std::ranges::equal(*declared->dims, *value.shape(), agrees);
+}
+
+// The nodes that pass a test, and those that depend on them.
+class Descendants {
+ public:
+  Descendants(const Model& model, bool (*is_start)(Node)) {
+    const auto is_inside = [&](Value value) { return contains(value.producer()); };
+    for (const Node node : nodes_within(model.graph)) {
+      if (is_start(node) || (!nodes_.empty() && std::ranges::any_of(values_read_by(node), is_inside)))
+        nodes_.insert(node.operator->());
+    }
+  }
+
+  bool contains(Node node) const { return node && nodes_.contains(node.operator->()); }
+
+ private:
+  std::unordered_set<const void*> nodes_;
+};
 
 DeclaredDim declared_dim(Dim dim, ValueInfo style) {
   if (dim.is_constant()) return {std::max<int64_t>(dim.offset(), -1)};
@@ -184,13 +218,15 @@ bool relies_on_declarations(const Model& model) {
   });
 }
 
-void forget_doubtful_sizes(const Model& model) {
+void forget_doubtful_sizes(const Model& model, bool pins) {
+  const Descendants outdated(model, [](Node node) { return std::ranges::any_of(node.outputs(), is_falsely_declared); });
   for (const Node node : nodes_within(model.graph)) {
     if (!is_uninferable(node)) continue;
     for (const Value output : node.outputs()) {
       if (!output) continue;
       const auto forget = [&](Declaration& declared) {
-        if (may_be_stale(declared, node)) forget_unconfirmed_sizes(declared, output->type);
+        if (outdated.contains(node)) forget_unconfirmed_sizes(declared, {});
+        if (pins && may_be_stale(declared, node)) forget_unconfirmed_sizes(declared, output->type);
       };
       if (output->declared) forget(*output->declared);
       for (const Use& use : output->uses) {
@@ -202,13 +238,18 @@ void forget_doubtful_sizes(const Model& model) {
 
 void declare_inferred_types(Model& model, ValueInfo style) {
   const Callees callees(model);
+  // A true size there would fail ONNX's strict inference, which the original passes.
+  const Descendants disputed(model, has_disputed_size);
   for (const Graph graph : graphs_within(model.graph)) {
     for (const Value input : graph->inputs) {
       if (graph != model.graph && input->declared) mend(*input->declared, input, Mending::Loosen);
     }
     for (const Node node : graph.nodes()) {
       for (const Value output : node.outputs()) {
-        if (output) declare_inner(output, style, callees);
+        if (!output) continue;
+        declare_inner(output, style, callees);
+        if (output->declared && disputed.contains(node) && !is_uninferable(node))
+          forget_unconfirmed_sizes(*output->declared, {});
       }
     }
     for (const Value value : live_initializers(graph)) {
@@ -218,8 +259,12 @@ void declare_inferred_types(Model& model, ValueInfo style) {
     // What a body declares decides the shape of a Loop's empty outputs, so it is only corrected.
     Mending mending = graph->owner.is(Op::If) ? Mending::Loosen : Mending::Correct;
     if (graph == model.graph) mending = Mending::Complete;
-    for (size_t slot = 0; slot < graph.outputs().size(); ++slot)
-      mend(graph->output_info[slot].declared, graph.outputs()[slot], mending);
+    for (size_t slot = 0; slot < graph.outputs().size(); ++slot) {
+      const Value output = graph.outputs()[slot];
+      Declaration& declared = graph->output_info[slot].declared;
+      const bool keeps_open_dims = declared.dims && disputed.contains(output.producer());
+      mend(declared, output, keeps_open_dims ? std::min(mending, Mending::Loosen) : mending);
+    }
   }
 }
 

@@ -16,9 +16,9 @@ void fall_back_on_declaration(Value output, Type& type, const Callees& callees);
 
 // Whether there is such an output with declared dims.
 bool relies_on_declarations(const Model& model);
-// Takes from those declarations the numbers that the inference has not believed. Once the inputs are pinned, nothing
-// would cast doubt on them any more.
-void forget_doubtful_sizes(const Model& model);
+// Takes all numbers from those declarations that follow a provably false one, as after an input was resized by hand.
+// With `pins`, those that the inference has not believed go too, since nothing would cast doubt on them any more.
+void forget_doubtful_sizes(const Model& model, bool pins);
 
 // Replaces the declarations of inner values by their inferred types, and mends those of outputs.
 void declare_inferred_types(Model& model, ValueInfo style);

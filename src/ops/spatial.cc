@@ -5,6 +5,7 @@
 #include "ops/contents.h"
 #include "ops/operands.h"
 #include "ops/operator.h"
+#include "ops/pooled_size.h"
 
 namespace onnxtrim {
 namespace {
@@ -193,6 +194,15 @@ constexpr auto kSpatialOperators = std::to_array<Operator>({
 });
 
 }  // namespace
+
+bool has_disputed_size(Node node) {
+  const auto window = node.int_attribute("ceil_mode", 0) != 0 ? window_of(node) : std::nullopt;
+  for (size_t axis = 0; window && axis < window->kernel.size(); ++axis) {
+    const Dim size = node.input(0).dim(static_cast<int64_t>(first_spatial_axis(node) + axis));
+    if (size.is_constant() && !pooled_size(node, *window, axis, size).is_known()) return true;
+  }
+  return false;
+}
 
 void infer_pool(Inference& in) {
   const auto window = window_of(in.node);

@@ -3,10 +3,12 @@
 #include "rewrite/runtime_faults.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <span>
 #include <utility>
 
+#include "ops/contents.h"
 #include "ops/operands.h"
 
 namespace onnxtrim {
@@ -24,6 +26,24 @@ Node producer_behind_idle_reshape(Value value) {
 
 bool is_filter(const Use& use) { return use.node.is(Op::Conv) && use.slot == 1; }
 
+// Whether this use completes x / Sqrt(ReduceMean(Pow(x, p)) + epsilon) with another p than 2.
+bool completes_false_norm(const Use& use, Value value) {
+  constexpr std::array kChain = {Op::Pow, Op::ReduceMean, Op::Add, Op::Sqrt, Op::Div};
+  const size_t link = std::ranges::find(kChain, use.node.op()) - kChain.begin();
+  if (link == 0 || link == kChain.size()) return false;
+  Node first = value.producer(kChain[link - 1]), last = use.node;
+  for (size_t at = link - 1; first && at > 0; --at) {
+    const Node left = first.input(0).producer(kChain[at - 1]);
+    first = left ? left : first.input(1).producer(kChain[at - 1]);
+  }
+  if (!first || single_number(first.input(1)) == 2.0) return false;
+  for (size_t at = link + 1; at < kChain.size(); ++at) {
+    last = last.output().single_reader();
+    if (!last.is(kChain[at])) return false;
+  }
+  return true;
+}
+
 // The fault that shows if this use reads this value.
 std::string_view fault_of(const Use& use, Value value) {
   const bool meets_vector = use.node.is(Op::MatMul) && use.slot == 0 && use.node.input(1).rank() == 1;
@@ -31,6 +51,9 @@ std::string_view fault_of(const Use& use, Value value) {
     return "ONNX Runtime multiplies a transposed matrix by a vector wrongly";
   if (is_filter(use) && value.producer(Op::Pad) && !value.is_constant())
     return "ONNX Runtime takes a Pad of the weights for one of the data";
+  if (use.node.is(Op::Mul) && is_integer_reciprocal(value.producer()))
+    return "ONNX Runtime turns b * (1 / a) into b / a for integers too";
+  if (completes_false_norm(use, value)) return "ONNX Runtime takes any power in a normalization for a square";
   return {};
 }
 
@@ -75,6 +98,12 @@ bool needs_bias_to_load(Node gemm) {
   };
   // The fault also takes a Transpose in front, but the optimiser may move one there itself.
   return is_read_by(Op::Transpose) && is_read_by(Op::Boundary);
+}
+
+bool is_integer_reciprocal(Node node) {
+  if (!node.is(Op::Div)) return false;
+  const ElementType type = node.output().element_type();
+  return (type == ElementType::Int32 || type == ElementType::Int64) && single_number(node.input(0)) == 1;
 }
 
 bool pads_weights(Node pad) { return pad.output().has_single_use() && is_filter(pad.output()->uses[0]); }

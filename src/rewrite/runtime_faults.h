@@ -19,4 +19,7 @@ bool needs_bias_to_load(Node gemm);
 // Whether the optimiser would take this Pad of a Conv's weights for one of its data.
 bool pads_weights(Node pad);
 
+// Whether it is a 1 / a of integers, which the optimiser would merge into a Mul as if it were not rounded.
+bool is_integer_reciprocal(Node node);
+
 }  // namespace onnxtrim

@@ -18,9 +18,9 @@ class RunError(Exception):
 
 
 class Session:
-    """Takes a ModelProto or a path. `without` names optimisers to leave out."""
+    """Takes a ModelProto or a path."""
 
-    def __init__(self, model, optimised=False, without=()):
+    def __init__(self, model, optimised=False):
         options = ort.SessionOptions()
         if not optimised:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -31,9 +31,7 @@ class Session:
         ort.set_seed(1)  # It adds the node's index, and the seeds 0 and 1 give the same numbers.
         source = model if isinstance(model, os.PathLike) else model.SerializeToString()
         try:
-            self._session = ort.InferenceSession(
-                source, options, ["CPUExecutionProvider"], enable_fallback=False, disabled_optimizers=list(without)
-            )
+            self._session = ort.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=False)
         except Exception as error:
             raise RunError(str(error)) from None
 

@@ -22,8 +22,6 @@ JUMPS = ("Floor", "Cast", "Sqrt")
 # On other data, a value that lies exactly on a step is too rare to look for.
 DATA_ON_STEPS = ("whole numbers", "flat inputs")
 DRAWS_ON_STEPS = 8
-# It turns 1 / a * b into b / a for integers too. No real model has that: an integer 1 / a is 0 for any a beyond 1.
-FAULTY_OPTIMISERS = ("DivMulFusion",)
 
 
 def check_in_use(original, result, runs, options, jump="Floor", enter=lambda stage: None):
@@ -49,16 +47,16 @@ def check_in_use(original, result, runs, options, jump="Floor", enter=lambda sta
         try:
             _check_runs(original, path, all_runs, optimised)
         except BrokenPromise:
-            _check_runs(original, path, all_runs, optimised, without=FAULTY_OPTIMISERS)
+            _check_runs(original, path, all_runs, optimised)
     enter("simplifying before a jump")
     on_steps = [feeds for _, feeds in hard_feeds(original, runs[0][0], DATA_ON_STEPS, DRAWS_ON_STEPS)]
     _check_before_a_jump(original, on_steps, options, jump)
 
 
-def _check_runs(original, result, runs, optimised=False, without=()):
+def _check_runs(original, result, runs, optimised=False):
     setting = "optimised" if optimised else "from disk" if isinstance(result, Path) else "on hard data"
     try:
-        session = Session(result, optimised, without)
+        session = Session(result, optimised)
     except RunError as error:
         raise BrokenPromise(f"does not load {setting}", error) from None
     for data, (feeds, expected) in runs.items():

@@ -58,13 +58,13 @@ def test_a_rule_that_an_option_leaves_out():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"skipped_optimizers": ["fuse_log_softmax"]}, "skipped_optimizers leaves it out"),
+        ({"skipped_optimizers": ["drop_idempotent_function"]}, "skipped_optimizers leaves it out"),
         ({"perform_optimization": False}, "all rules are skipped"),
     ],
 )
 def test_a_rule_that_was_skipped(options, cause):
-    [text] = obstacles(parse("g (float[2] x) => (y) { t = Softmax (x)  [last] y = Log (t) }"), **options)
-    assert text == f"fuse_log_softmax would apply to Log node 'last'; {cause}."
+    [text] = obstacles(parse("g (float[2] x) => (y) { t = Floor (x)  [last] y = Ceil (t) }"), **options)
+    assert text == f"drop_idempotent_function would apply to Ceil node 'last'; {cause}."
 
 
 @pytest.mark.parametrize(

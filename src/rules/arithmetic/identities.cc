@@ -5,6 +5,7 @@
 #include "analysis/widening.h"
 #include "ops/contents.h"
 #include "rewrite/emit.h"
+#include "rewrite/runtime_faults.h"
 #include "rules/families.h"
 
 namespace onnxtrim {
@@ -112,7 +113,20 @@ Outcome divide_instead_of_reciprocal(Rewriter& rw, Node node) {
   return kNoMatch;
 }
 
-RULE(fuse_log_softmax, "Log(Softmax(x)) -> LogSoftmax(x)", .roots = {Op::Log}, .flags = kRounds,
+// ONNX Runtime turns b * (1 / a) into b / a for integers too, once nothing else reads the quotient.
+RULE(negate_integer_reciprocal, "b * (1 / a) of integers -> b * -(-1 / a)", .roots = {Op::Mul}, .flags = kLate);
+Outcome negate_integer_reciprocal(Rewriter& rw, Node product) {
+  for (const Value factor : product.inputs()) {
+    const Node quotient = factor.producer();
+    if (!is_integer_reciprocal(quotient)) continue;
+    const Value negated = rw.emit(Op::Div, {rw.emit(Op::Neg, {quotient.input(0)}), quotient.input(1)});
+    return rw.replace(quotient, rw.emit(Op::Neg, {negated}));
+  }
+  return kNoMatch;
+}
+
+// A probability that underflows gives -inf, where LogSoftmax gives a finite number.
+RULE(fuse_log_softmax, "Log(Softmax(x)) -> LogSoftmax(x)", .roots = {Op::Log}, .flags = kRounds | kByName,
      .onnxsim_names = "fuse_consecutive_log_softmax");
 Outcome fuse_log_softmax(Rewriter& rw, Node log) {
   const Node softmax = log.input(0).single_use_producer(Op::Softmax);
@@ -153,7 +167,8 @@ Outcome drop_monotone_before_argmax(Rewriter& rw, Node node) {
 std::span<const Rule> identities_rules() {
   return kRuleTable<drop_neutral_operand_rule, drop_lone_operand_rule, cancel_double_negation_rule,
                     drop_idempotent_function_rule, absorb_negation_rule, divide_instead_of_reciprocal_rule,
-                    fuse_log_softmax_rule, fold_softmax_of_one_element_rule, drop_monotone_before_argmax_rule>;
+                    negate_integer_reciprocal_rule, fuse_log_softmax_rule, fold_softmax_of_one_element_rule,
+                    drop_monotone_before_argmax_rule>;
 }
 
 }  // namespace onnxtrim
