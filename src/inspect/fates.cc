@@ -62,7 +62,7 @@ std::string source_text(const NodeSource& source, const std::string& by, const G
     return diff.fates[index].kind == Fate::Fused || diff.fates[index].kind == Fate::Replaced;
   });
   const bool is_new = source.kind == Novelty::New;
-  const std::string text = fmt::format("{}{}", is_new ? "added" : name_of(source.kind), by);
+  std::string text = fmt::format("{}{}", is_new ? "added" : name_of(source.kind), by);
   if (parts.empty()) return text;
   return fmt::format("{}, {} {}", text, is_new ? "for" : "taking in", some_nodes(diff.fates, parts));
 }

@@ -187,8 +187,8 @@ Values Rewriter::emit_custom(std::string_view domain, std::string_view op_type, 
   std::span<const Value> given = inputs;
   while (!given.back()) given = given.first(given.size() - 1);
   const Node node = model_.add_node(anchor(), Op::Unknown, given, std::move(attributes));
-  node->domain = std::string(domain);
-  node->op_type = std::string(op_type);
+  node->domain = domain;
+  node->op_type = op_type;
   for (size_t index = 0; index < output_count; ++index) model_.add_output(node, index);
   analysis_->update(node);
   log_new_node(new_nodes_.emplace_back(node));
