@@ -71,7 +71,10 @@ def _finish(g):
     listed = scope.initializers if ir_version == 3 or g.chance(0.03) else []
     overridable = []
     if not listed and len(scope.initializers) >= 4 and g.chance(0.06):
-        listed = overridable = [g.pick(*scope.initializers)]
+        # ONNX's inference takes a Slice of a shape for empty if it cannot read the axes, and the model may not load.
+        axes = {name for node in scope.nodes if node.op_type == "Slice" for name in node.input[3:4]}
+        picked = g.pick(*scope.initializers)
+        listed = overridable = [] if picked.name in axes else [picked]
     inputs += [helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in listed]
     graph = helper.make_graph(scope.nodes, "g", inputs, outputs, scope.initializers)
     inner = [v for v in scope.computed if not v.container and v.name not in {o.name for o in outputs}]

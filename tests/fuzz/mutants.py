@@ -69,6 +69,9 @@ def mutate(seed):
         with contextlib.suppress(ValueError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
             if all(rng.choice(CHANGES)(rng, model) for _ in range(rng.choice([1, 1, 2, 3]))):
                 _require_valid(model)
+                # A changed input must still hold the values that the case gives it.
+                for binding in case.bindings or []:
+                    make_feeds(model, binding, seed)
                 break
     else:
         model = parse_model(case.before)
