@@ -15,7 +15,7 @@ from tests.fuzz.reducer import as_rule_test, reduce
 from tests.fuzz.workers import Worker
 from tests.harness.graphs import copy_of, model_nodes
 from tests.harness.rule_file import parse_model, read_cases
-from tests.harness.runtime import RunError, Session
+from tests.harness.runtime import Session
 
 SEEDS_PER_PATTERN = 8
 
@@ -51,24 +51,16 @@ def test_random_targets_keep_the_promise_and_their_limits(worker):
 
 
 def test_the_generator_knows_its_shapes():
-    refused = []
     for seed in range(200):
         case = generate(seed)
         onnx.checker.check_model(case.model)
-        try:
-            session = Session(case.model)
-        except RunError:
-            # Before opset 13, the runtime's inference can lose a Resize's sizes and then refuse a valid graph.
-            refused.append(seed)
-            continue
-        outputs = session.run(case.all_feeds[0])
+        outputs = Session(case.model).run(case.all_feeds[0])
         shapes = {
             o.name: list(v.shape)
             for o, v in zip(case.model.graph.output, outputs, strict=True)
             if not isinstance(v, list)
         }
         assert shapes == case.tracked_shapes[0], f"seed {seed}"
-    assert len(refused) <= 2, refused
 
 
 def test_a_seed_gives_the_same_graph():
