@@ -102,7 +102,7 @@ static void looks_at_models(Test* test) {
   EXPECT(onnxtrim_diff(&test->model, &small, NULL, ONNXTRIM_JSON, fresh(&test->text), NULL) == ONNXTRIM_OK);
   EXPECT(holds(test->text, "\"op_type\": \"Identity\""));
   EXPECT(onnxtrim_table(&test->model, &small, NULL, fresh(&test->text), NULL) == ONNXTRIM_OK &&
-         holds(test->text, "0 *"));
+         holds(test->text, "-100% *"));
   EXPECT(set(test, "--set-dim", "batch=7") == ONNXTRIM_OK);
   EXPECT(onnxtrim_info(&small, test->options, ONNXTRIM_TEXT, fresh(&test->text), NULL) == ONNXTRIM_OK);
   EXPECT(holds(test->text, "float[7, 2, 3]"));
