@@ -92,6 +92,21 @@ def test_the_command_works_where_the_interpreters_path_has_a_space(folder):
         assert operators_of("out.onnx") == ["Mul"]
 
 
+def test_the_command_works_as_a_link_into_an_installers_cache():
+    # This is what uv makes of the two files with --link-mode symlink.
+    for name in ("cache", "bin"):
+        Path(name).mkdir()
+    shutil.copy(Path(sys.executable).with_name("onnxtrim"), "cache")
+    shutil.copy(ROOT / "bindings/python/launcher/onnxtrim-script", "cache")
+    shutil.copy(Path(sys.executable).with_name("onnxtrim-script"), "bin")
+    Path("bin/onnxtrim").symlink_to("../cache/onnxtrim")
+    Path("link").symlink_to("bin/onnxtrim")
+    Path("in.onnxtxt").write_text(NEEDS_RUNTIME)
+    for command in ("bin/onnxtrim", "./link", "onnxtrim"):
+        subprocess.check_call([command, "in.onnxtxt", "out.onnx"], env={**os.environ, "PATH": "bin"})
+        assert operators_of("out.onnx") == ["Mul"]
+
+
 def test_a_run_that_turns_out_to_need_the_runtime_says_and_does_everything_once():
     Path("in.onnxtxt").write_text(NEEDS_RUNTIME)
     printed = succeed("in.onnxtxt", "out.onnx", "--dynamic-input-shape")

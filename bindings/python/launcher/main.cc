@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -15,7 +17,9 @@
 #include "cli/command_line.h"
 
 #ifdef __APPLE__
-#include <libproc.h>
+#include <mach-o/dyld.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 namespace onnxtrim {
@@ -46,23 +50,41 @@ class HostWithoutPython final : public InterruptibleHost, public Runtime {
   }
 };
 
-fs::path own_path() {
+// The path by which the command was started, with its links unresolved.
+fs::path started_path() {
 #ifdef __APPLE__
-  char path[PROC_PIDPATHINFO_MAXSIZE] = {};
-  proc_pidpath(getpid(), path, sizeof path);
+  char path[PATH_MAX] = {};
+  uint32_t size = sizeof path;
+  _NSGetExecutablePath(path, &size);
   return path;
 #else
-  std::error_code ignored;
-  return fs::read_symlink("/proc/self/exe", ignored);
+  return reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
 #endif
 }
 
+// The installer names the interpreter in the script's first line, where the kernel would cut it at a space.
+std::string interpreter_of(const std::string& script) {
+  std::string interpreter;
+  std::getline(std::ifstream(script).ignore(2), interpreter);
+  return interpreter;
+}
+
+// Users link to the installed command, and that may itself be a link into an installer's cache, where the script names
+// no interpreter yet. So the last installed script along the links counts.
+std::string installed_script() {
+  fs::path command = started_path();
+  std::string script = command.string() + "-script";
+  for (std::error_code ignored; fs::is_symlink(command, ignored);) {
+    command = command.parent_path() / fs::read_symlink(command, ignored);
+    const std::string candidate = command.string() + "-script";
+    if (interpreter_of(candidate).starts_with('/')) script = candidate;
+  }
+  return script;
+}
+
 int restart_in_python(std::vector<std::string> arguments) {
-  const std::string script = own_path().string() + "-script";
+  const std::string script = installed_script(), python = interpreter_of(script);
   arguments.insert(arguments.begin(), {script, std::string(kRestarted)});
-  // The installer names the interpreter in the script's first line, where the kernel would cut it at a space.
-  std::string python;
-  std::getline(std::ifstream(script).ignore(2), python);
   if (access(python.c_str(), X_OK) == 0) arguments.insert(arguments.begin(), python);
 
   std::vector<char*> words;
