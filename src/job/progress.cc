@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <iostream>
+#include <system_error>
 
 #include "base/os.h"
 #include "job/environment.h"
@@ -16,7 +17,12 @@ constexpr std::string_view kClearLine = "\r\x1b[K";
 }  // namespace
 
 Progress::Progress(bool is_wanted) {
-  if (is_wanted && is_capable_terminal(os::Stream::Errors)) thread_ = std::thread([this] { show_until_done(); });
+  if (!is_wanted || !is_capable_terminal(os::Stream::Errors)) return;
+  try {
+    thread_ = std::thread([this] { show_until_done(); });
+  } catch (const std::system_error&) {
+    return;  // Where no thread can be started, the run goes on without the line.
+  }
 }
 
 Progress::~Progress() {

@@ -2,8 +2,10 @@
 
 import json
 import os
+import resource
 import select
 import subprocess
+import sys
 
 import pytest
 
@@ -137,6 +139,17 @@ def test_a_terminal_gets_colour_unless_it_is_refused(terminal, no_colour, cell):
     environment = {**os.environ, "TERM": "xterm", "NO_COLOR": no_colour}
     subprocess.run([COMMAND, save(wasteful()), "out.onnx"], stdout=terminal[1], env=environment, check=True)
     assert cell in read_until(terminal[0], b"Density")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limits are Linux's")
+def test_a_run_on_a_terminal_needs_no_second_thread(terminal):
+    def leave_no_room_for_a_stack():
+        resource.setrlimit(resource.RLIMIT_STACK, (2**32, 2**32))
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+
+    command, environment = [COMMAND, save(wasteful()), "out.onnx"], {**os.environ, "TERM": "xterm"}
+    subprocess.check_call(command, stderr=terminal[1], env=environment, preexec_fn=leave_no_room_for_a_stack)
+    assert os.path.getsize("out.onnx") > 0
 
 
 def test_a_long_run_shows_its_stage_on_a_terminal(terminal, folder):
