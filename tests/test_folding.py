@@ -163,6 +163,13 @@ def test_common_operators_fold_without_the_runtime(kind, node, tmp_path):
     np.testing.assert_allclose(constants(result)["y"], expected, rtol=1e-6 if "Reduce" in node else 0, strict=True)
 
 
+@pytest.mark.parametrize(("kind", "dtype"), [("float", np.float32), ("float16", np.float16)])
+def test_the_sign_of_a_nan_is_the_runtimes(kind, dtype):
+    model = parse(f"g () => ({kind}[3] y) {{ y = Sign (f) }}", f=np.array([np.nan, -2, 0], dtype))
+    result, _ = onnxtrim.simplify(model)
+    np.testing.assert_array_equal(constants(result)["y"], Session(model).run({})[0], strict=True)
+
+
 def test_exp_before_a_jump_is_left_to_the_runtime_unless_all_round_it_alike(tmp_path):
     logs = np.linspace(-0.2, 0.2, 41, dtype=np.float32) ** 3 * 25
     sessions = 0

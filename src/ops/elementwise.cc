@@ -102,6 +102,8 @@ Computation pointwise_kernel(Node node, size_t /*output*/, const Ints& /*dims*/)
   const auto* found = std::ranges::find(kPointwiseKernels, node.op(), &Pointwise::op);
   const ElementType type = node.input(0).element_type();
   if (found == kPointwiseKernels.end() || !is_computable(type)) return {};
+  // In 16 bits, runtimes differ on the sign of a NaN.
+  if (node.is(Op::Sign) && is_float(type) && byte_width(type) == 2) return {};
   if (is_float(type) && found->on_floats != nullptr) {
     return {.run = [found, to = result_type(node)](auto inputs) { return map_floats(inputs[0], found->on_floats, to); },
             .approximate = found->approximate && !rounds_alike_everywhere(node)};
