@@ -10,6 +10,18 @@ permissions:
   contents: read
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
+  ready:
+    if: github.event_name == 'release'
+    needs: test
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+      - name: The tag names the version
+        run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" pyproject.toml
+
   wheels:
     runs-on: ${{ matrix.system }}
     strategy:
@@ -36,8 +48,7 @@ jobs:
           path: dist
 
   pypi:
-    if: github.event_name == 'release'
-    needs: [wheels, sources]
+    needs: [ready, wheels, sources]
     runs-on: ubuntu-24.04
     environment: pypi
     permissions:
@@ -66,8 +77,7 @@ jobs:
           path: ${{ runner.temp }}/site
 
   npm:
-    if: github.event_name == 'release'
-    needs: web
+    needs: [ready, web]
     runs-on: ubuntu-24.04
     environment: npm
     permissions:
@@ -80,8 +90,7 @@ jobs:
       - run: npx --yes npm@11.5.1 publish ./*.tgz
 
   page:
-    if: github.event_name == 'release'
-    needs: web
+    needs: [ready, web]
     runs-on: ubuntu-24.04
     environment: github-pages
     permissions:
@@ -97,8 +106,7 @@ jobs:
       - run: cargo package --manifest-path bindings/rust/Cargo.toml
 
   crates:
-    if: github.event_name == 'release'
-    needs: crate
+    needs: [ready, crate]
     runs-on: ubuntu-24.04
     environment: crates
     steps:
