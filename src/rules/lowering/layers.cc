@@ -182,10 +182,13 @@ Tensor fourier_kernels(std::span<const double> window, int64_t bins) {
   const std::span<float> kernels = bytes.fill<float>();
   for (int64_t bin = 0; bin < bins; ++bin) {
     for (int64_t time = 0; time < length; ++time) {
-      const double turns = static_cast<double>(bin * time % length) / static_cast<double>(length);
-      const double angle = -2 * std::numbers::pi * turns;
-      kernels[(2 * bin * length) + time] = static_cast<float>(window[time] * std::cos(angle));
-      kernels[(((2 * bin) + 1) * length) + time] = static_cast<float>(window[time] * std::sin(angle));
+      // Whole quarter turns are taken out first, since C libraries disagree on the tiny sine of a rounded pi.
+      const int64_t quarters = 4 * (bin * time % length);
+      const double angle = std::numbers::pi / 2 * static_cast<double>(quarters % length) / static_cast<double>(length);
+      const std::array cosines = {std::cos(angle), -std::sin(angle), -std::cos(angle), std::sin(angle)};
+      const int64_t quadrant = quarters / length;
+      kernels[(2 * bin * length) + time] = static_cast<float>(window[time] * cosines[quadrant]);
+      kernels[(((2 * bin) + 1) * length) + time] = static_cast<float>(window[time] * cosines[(quadrant + 1) % 4]);
     }
   }
   return {ElementType::Float, {2 * bins, 1, length}, bytes};
