@@ -1,7 +1,11 @@
 """No rewrite brings about a form that ONNX Runtime's optimiser gets wrong."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import onnxtrim
 from tests.harness.outputs import difference
@@ -79,3 +83,17 @@ def test_an_integer_reciprocal_that_loses_its_other_reader_is_still_rounded(oper
         {operands}  q = Div (one, a)  y = Mul (b, q)  s = Size (q) }}""")
     result, _ = onnxtrim.simplify(model)
     assert Session(result, optimised=True).run({"x": np.full((2, 6), 3, np.int64)})[0].item() == 0
+
+
+@pytest.mark.parametrize("perm", [[1, 0, 2], [1, 2, 0]])
+@pytest.mark.parametrize("element", ["float", "float16"])
+def test_no_float16_product_reads_a_moved_batch(perm, element):
+    model = text_model(f"""g ({element}[4, 4, 4] x) => ({element}[4, 4, 4] y) {{
+        r = Relu (x)  s = Transpose <perm = [0, 2, 1]> (r)
+        t = Transpose <perm = {[[0, 2, 1][axis] for axis in perm]}> (s)  y = MatMul (t, w) }}""")
+    weight = np.arange(16).reshape(4, 4).astype(np.float32 if element == "float" else np.float16)
+    model.graph.initializer.append(numpy_helper.from_array(weight, "w"))
+    result, _ = onnxtrim.simplify(model, dtype="float16" if element == "float" else None)
+    # In a process of its own, since the fault is a crash.
+    load = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.stdin.buffer.read())"
+    assert subprocess.run([sys.executable, "-c", load], input=result.SerializeToString(), check=False).returncode == 0

@@ -31,14 +31,6 @@ Value without_scale(Value value, double& scale) {
   return product.factors[0];
 }
 
-bool swaps_last_axes(Node transpose) {
-  const auto perm = transpose ? permutation_of(transpose) : std::nullopt;
-  if (!perm || perm->size() < 2) return false;
-  Ints swapped = first_axes(std::ssize(*perm));
-  std::swap(swapped.back(), swapped[swapped.size() - 2]);
-  return *perm == swapped;
-}
-
 // Whether the node reshapes a stack of matrices and keeps each one whole. Two of the three sizes settle the third.
 bool restacks(Node node) {
   const Value from = node.input(0), to = node.output();

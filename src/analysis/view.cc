@@ -139,4 +139,11 @@ View view_of(std::span<const Node> chain) {
   return view;
 }
 
+bool swaps_last_axes(Node node) {
+  auto perm = node.is(Op::Transpose) ? permutation_of(node) : std::nullopt;
+  if (!perm || perm->size() < 2) return false;
+  std::swap(perm->back(), (*perm)[perm->size() - 2]);
+  return std::ranges::is_sorted(*perm);
+}
+
 }  // namespace onnxtrim

@@ -54,4 +54,7 @@ std::vector<Node> view_chain(Node last, bool unshared);
 // What such a chain does. It is not empty.
 View view_of(std::span<const Node> chain);
 
+// Whether it is a Transpose of the last two axes alone.
+bool swaps_last_axes(Node node);
+
 }  // namespace onnxtrim

@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "analysis/view.h"
 #include "ops/contents.h"
 #include "ops/operands.h"
 
@@ -22,6 +23,14 @@ Node producer_behind_idle_reshape(Value value) {
   if (source.shape() == nullptr || value.shape() == nullptr) return value.producer();
   const auto may_be_equal = [](Dim a, Dim b) { return !provably_different(a, b); };
   return (std::ranges::equal(*source.shape(), *value.shape(), may_be_equal) ? source : value).producer();
+}
+
+// Whether it is a Transpose that only moves the first axis to one of the last two places.
+bool moves_batch(Node node) {
+  auto perm = node.is(Op::Transpose) ? permutation_of(node) : std::nullopt;
+  if (!perm || perm->size() < 3 || (perm->back() != 0 && (*perm)[perm->size() - 2] != 0)) return false;
+  std::erase(*perm, 0);
+  return std::ranges::is_sorted(*perm);
 }
 
 bool is_filter(const Use& use) { return use.node.is(Op::Conv) && use.slot == 1; }
@@ -49,6 +58,8 @@ std::string_view fault_of(const Use& use, Value value) {
   const bool meets_vector = use.node.is(Op::MatMul) && use.slot == 0 && use.node.input(1).rank() == 1;
   if (meets_vector && swaps_last_axes(producer_behind_idle_reshape(value)))
     return "ONNX Runtime multiplies a transposed matrix by a vector wrongly";
+  if (use.node.is(Op::MatMul) && value.element_type() == ElementType::Float16 && moves_batch(value.producer()))
+    return "ONNX Runtime crashes on a float16 product whose batch a Transpose has moved";
   if (is_filter(use) && value.producer(Op::Pad) && !value.is_constant())
     return "ONNX Runtime takes a Pad of the weights for one of the data";
   if (use.node.is(Op::Mul) && is_integer_reciprocal(value.producer()))
@@ -66,11 +77,9 @@ std::string_view fault_at(Node node) {
 
 }  // namespace
 
-bool swaps_last_axes(Node node) {
-  auto perm = node.is(Op::Transpose) ? permutation_of(node) : std::nullopt;
-  if (!perm || perm->size() < 2) return false;
-  std::swap(perm->back(), (*perm)[perm->size() - 2]);
-  return std::ranges::is_sorted(*perm);
+bool moves_batch_into_product(Node transpose) {
+  const auto is_product = [](const Use& use) { return use.node.is(Op::MatMul); };
+  return moves_batch(transpose) && std::ranges::any_of(transpose.output()->uses, is_product);
 }
 
 std::string_view runtime_fault_after(const Rewiring& rewiring) {

@@ -10,8 +10,8 @@ namespace onnxtrim {
 // there is none.
 std::string_view runtime_fault_after(const Rewiring& rewiring);
 
-// Whether it is a Transpose that the optimiser would merge into a MatMul.
-bool swaps_last_axes(Node node);
+// Whether it is a Transpose before a MatMul on which, in float16, the optimiser would crash.
+bool moves_batch_into_product(Node transpose);
 
 // Whether the optimiser, given this Gemm without a C, may merge a Transpose behind it and so lose a graph's output.
 bool needs_bias_to_load(Node gemm);

@@ -20,6 +20,7 @@
 #include "ir/op_set.h"
 #include "ops/contents.h"
 #include "ops/traits.h"
+#include "rewrite/runtime_faults.h"
 #include "tensor/arithmetic.h"
 #include "tensor/chunks.h"
 #include "tensor/numbers.h"
@@ -224,7 +225,7 @@ class HalfPlanner {
 
   void follow(size_t index) {
     const TypeGroup& group = groups_.all[index];
-    if (needs_float32(group)) keep(index, Hazard::Operator);
+    if (needs_float32(group) || moves_batch_into_product(group.node)) keep(index, Hazard::Operator);
     if (is_quantized(group)) keep(index, Hazard::Quantized);
     bool is_learned = group.has_weights() || mixes(group) || quantizes(group.node);
     for (const Use& use : group.reads) {

@@ -1,6 +1,7 @@
 // Matrix products.
 #include <algorithm>
 
+#include "analysis/view.h"
 #include "analysis/widening.h"
 #include "ops/contents.h"
 #include "ops/equivalent_operands.h"
