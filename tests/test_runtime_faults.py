@@ -88,12 +88,13 @@ def test_an_integer_reciprocal_that_loses_its_other_reader_is_still_rounded(oper
 @pytest.mark.parametrize("perm", [[1, 0, 2], [1, 2, 0]])
 @pytest.mark.parametrize("element", ["float", "float16"])
 def test_no_float16_product_reads_a_moved_batch(perm, element):
-    model = text_model(f"""g ({element}[4, 4, 4] x) => ({element}[4, 4, 4] y) {{
-        r = Relu (x)  s = Transpose <perm = [0, 2, 1]> (r)
-        t = Transpose <perm = {[[0, 2, 1][axis] for axis in perm]}> (s)  y = MatMul (t, w) }}""")
+    model = text_model(f"""g ({element}[4, 4, 4] x) => ({element}[4, 4, 4] y) <int64[3] dims = {{4, 4, 4}}> {{
+        r = Relu (x)  t = Transpose <perm = {perm}> (r)  f = Flatten (t)  u = Reshape (f, dims)
+        y = MatMul (u, w) }}""")
     weight = np.arange(16).reshape(4, 4).astype(np.float32 if element == "float" else np.float16)
     model.graph.initializer.append(numpy_helper.from_array(weight, "w"))
     result, _ = onnxtrim.simplify(model, dtype="float16" if element == "float" else None)
     # In a process of its own, since the fault is a crash.
     load = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.stdin.buffer.read())"
-    assert subprocess.run([sys.executable, "-c", load], input=result.SerializeToString(), check=False).returncode == 0
+    for version in (model, result):
+        subprocess.run([sys.executable, "-c", load], input=version.SerializeToString(), check=True)
