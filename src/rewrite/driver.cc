@@ -129,6 +129,7 @@ Driver::Round::Round(Model& model, Schemas& schemas, SizeBudget& budget, const O
                }),
       rewriter(model, analysis, rounding, schemas, worklist, budget, options, lowering) {
   rounding.survey();
+  rewriter.keep_weight_packing();
 }
 
 // The guard needs types, so only after an analysis can it tell that a fragile constant came from a kernel that rounds

@@ -270,7 +270,7 @@ Value Rewriter::merge_constant(Value initializer) {
   };
   const Value duplicate =
       merges_constants_ && !is_unique(initializer) ? duplicate_constants_.find_or_add(initializer) : Value();
-  if (!duplicate) return initializer;
+  if (!duplicate || must_stay_apart(initializer, duplicate)) return initializer;
   Graph home = duplicate->graph;
   while (!encloses(home, initializer->graph)) home = home.parent();
   Model::move_initializer(duplicate, home);
@@ -305,6 +305,18 @@ std::string Rewriter::harm_to_target(const Edit& edit, const Values& kept) {
   return lowering_->harm_of(refused, [&] { return nodes_freed(edit.dropped, edit.replaced, kept); });
 }
 
+bool Rewriter::changes_packing(const Edit& edit, const Values& kept) const {
+  if (rule_lowers_) return false;
+  const auto prevents = [&](Value value) { return is_needed(value, kept) && packing_.would_be_prevented_by(value); };
+  // Folding only stores a constant that the runtime would have had too.
+  if (std::ranges::any_of(new_constants_, prevents) && std::ranges::none_of(edit.replaced, &Value::is_constant))
+    return true;
+  if (!packing_.has_preventers()) return false;
+  const auto is_preventer = [&](Node node) { return packing_.is_prevented_by(node); };
+  return is_preventer(edit.modified) ||
+         std::ranges::any_of(nodes_freed(edit.dropped, edit.replaced, kept), is_preventer);
+}
+
 // This is the last moment at which a commit can be refused. It declines if it returns false.
 bool Rewriter::admit(const Edit& edit) {
   const auto refuse = [&](std::string_view reason) {
@@ -321,6 +333,7 @@ bool Rewriter::admit(const Edit& edit) {
   std::string_view harm = runtime_fault_after(rewiring);
   if (harm.empty() && spares_next_tool_) harm = harm_to_next_tool(rewiring);
   if (!harm.empty()) return refuse(harm);
+  if (changes_packing(edit, kept)) return refuse("ONNX Runtime would multiply by quantized weights in another way");
   if (dry_run_ != nullptr) {
     dry_run_->would_commit = true;
     dry_run_->size_limit_needed = size_limit_needed(new_constants_, kept, budget_,

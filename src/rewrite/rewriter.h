@@ -13,6 +13,7 @@
 #include "rewrite/rule.h"
 #include "rewrite/size_budget.h"
 #include "rewrite/transaction.h"
+#include "rewrite/weight_packing.h"
 #include "rewrite/worklist.h"
 
 namespace onnxtrim {
@@ -126,6 +127,7 @@ class Rewriter : public Transaction {
   void release(Value value);
   void erase(Node node);
   void merge_equal_constants(bool enabled) { merges_constants_ = enabled; }
+  void keep_weight_packing() { packing_ = WeightPacking(model_); }
   // Lets an equal initializer stand in for this one. Returns the one that stays.
   Value merge_constant(Value initializer);
 
@@ -143,6 +145,7 @@ class Rewriter : public Transaction {
   bool admit(const Edit& edit);
   std::string missing_kernel(const Edit& edit) const;
   std::string harm_to_target(const Edit& edit, const Values& kept);
+  bool changes_packing(const Edit& edit, const Values& kept) const;
   void erase_needless_nodes(const Values& kept);
   bool pay_for_constants(const Edit& edit, const Values& kept);
   void conclude(const Edit& edit);
@@ -158,6 +161,7 @@ class Rewriter : public Transaction {
   Lowering* lowering_;  // It is null unless there is a target with limits.
   SchemaHistory history_;
   DuplicateConstants duplicate_constants_;
+  WeightPacking packing_;
   bool merges_constants_ = true;
 
   size_t first_new_value_ = 0;

@@ -219,7 +219,7 @@ uint64_t Tensor::fingerprint() const {
 bool operator==(const Tensor& a, const Tensor& b) {
   if (!a || !b) return !a == !b;
   if (a.type() != b.type() || a.dims() != b.dims()) return false;
-  if (&a.storage() == &b.storage()) return true;
+  if (a.shares_bytes_with(b)) return true;
   if (a.byte_size() != b.byte_size()) return false;
   return a.type() == ElementType::String ? a.strings() == b.strings() : same_bytes(computed(a), computed(b));
 }

@@ -90,6 +90,7 @@ class Tensor {
   // Whether all elements have the same bytes. It reads them once, however often it is asked.
   // The tensor must not be lazy, and its elements must be whole bytes.
   bool is_uniform() const;
+  bool shares_bytes_with(const Tensor& other) const { return *this && other && &storage() == &other.storage(); }
   // A hash of the type, the dims and a sample of the bytes.
   uint64_t fingerprint() const;
   // Same type, dims and bytes, so 0.0 and -0.0 differ and a NaN equals itself.
