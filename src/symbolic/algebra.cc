@@ -46,15 +46,32 @@ bool leads(const Monomial& a, const Monomial& b) {
   return in_a != a.end() && (*in_a)->id > (*in_b)->id;
 }
 
-Dim Algebra::symbol(SymbolKind kind, int scope, std::string name, Bounds bounds) {
-  Atom& added = atoms_.emplace_back();
+const Polynomial* Algebra::add(Polynomial polynomial) {
+  polynomial.algebra = this;
+  polynomial.id = static_cast<uint32_t>(polynomials_.size() + 1);
+  return &polynomials_.emplace_back(std::move(polynomial));
+}
+
+Dim Algebra::add(Atom atom) {
+  if (atom.weight > kHeaviest) return Dim::unknown();
+  Atom& added = atoms_.emplace_back(std::move(atom));
   added.algebra = this;
   added.id = static_cast<uint32_t>(atoms_.size());
-  added.scope = scope;
-  added.vaguest = kind;
-  added.assumed = bounds;
-  added.name = std::move(name);
+  Polynomial alone;
+  alone.weight = 0;
+  absorb(alone, added);
+  alone.terms = {{{&added}, 1}};
+  added.alone = add(std::move(alone));
   return as_dim(added);
+}
+
+Dim Algebra::symbol(SymbolKind kind, int scope, std::string name, Bounds bounds) {
+  Atom symbol;
+  symbol.scope = scope;
+  symbol.vaguest = kind;
+  symbol.assumed = bounds;
+  symbol.name = std::move(name);
+  return add(std::move(symbol));
 }
 
 Dim Algebra::sum(std::vector<Term> terms, int64_t offset) {
@@ -66,6 +83,8 @@ Dim Algebra::sum(std::vector<Term> terms, int64_t offset) {
     terms.pop_back();
   }
   if (terms.empty()) return offset;
+  if (terms.size() == 1 && terms[0].coefficient == 1 && terms[0].lone_atom() != nullptr)
+    return {terms[0].lone_atom()->alone, offset};
 
   Polynomial polynomial;
   polynomial.weight = 0;
@@ -79,40 +98,33 @@ Dim Algebra::sum(std::vector<Term> terms, int64_t offset) {
     }
   }
   if (polynomial.weight > kHeaviest) return Dim::unknown();
-  for (auto [found, end] = polynomial_index_.equal_range(hash); found != end; ++found) {
-    if (found->second->terms == terms) return {found->second, offset};
-  }
-  polynomial.algebra = this;
-  polynomial.id = static_cast<uint32_t>(polynomials_.size() + 1);
+  const auto* found = polynomial_index_.find(hash, [&](const Polynomial* other) { return other->terms == terms; });
+  if (found != nullptr) return {*found, offset};
   polynomial.terms = std::move(terms);
-  const Polynomial* added = &polynomials_.emplace_back(std::move(polynomial));
-  polynomial_index_.emplace(hash, added);
+  const Polynomial* added = add(std::move(polynomial));
+  polynomial_index_.add(hash, added);
   return {added, offset};
 }
 
 Dim Algebra::atom(AtomKind kind, std::vector<Dim> operands) {
   auto hash = static_cast<uint64_t>(kind);
   for (const Dim operand : operands) hash = hash_mix(hash, operand.hash());
-  for (auto [found, end] = atom_index_.equal_range(hash); found != end; ++found) {
-    if (found->second->kind == kind && found->second->operands == operands) return as_dim(*found->second);
-  }
-  Atom& added = atoms_.emplace_back();
-  added.algebra = this;
-  added.id = static_cast<uint32_t>(atoms_.size());
-  added.kind = kind;
+  const auto is_it = [&](const Atom* other) { return other->kind == kind && other->operands == operands; };
+  if (const auto* found = atom_index_.find(hash, is_it)) return as_dim(**found);
+  Atom atom;
+  atom.kind = kind;
   for (const Dim operand : operands) {
-    if (operand.is_symbolic()) absorb(added, *operand.terms());
+    if (operand.is_symbolic()) absorb(atom, *operand.terms());
   }
-  added.operands = std::move(operands);
-  atom_index_.emplace(hash, &added);
-  return as_dim(added);
+  atom.operands = std::move(operands);
+  const Dim added = add(std::move(atom));
+  if (added.is_known()) atom_index_.add(hash, as_atom(added));
+  return added;
 }
 
 std::span<const Atom* const> factors_of(const Term& term) {
   return std::span(term.factors).first(degree(term.factors));
 }
-
-Dim as_dim(const Atom& atom) { return as_dim(Term{{&atom}, 1}); }
 
 Dim as_dim(const Term& term) {
   return term.factors[0] == nullptr ? Dim(term.coefficient) : term.factors[0]->algebra->sum({term}, 0);

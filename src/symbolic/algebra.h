@@ -4,9 +4,9 @@
 #include <deque>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "base/hash_index.h"
 #include "symbolic/dim.h"
 
 namespace onnxtrim {
@@ -43,6 +43,7 @@ struct Atom : Expression {
   std::vector<Dim> operands;
   std::string name;
   mutable std::optional<Dim> binding;  // What a symbol was found to equal.
+  const Polynomial* alone = nullptr;   // The polynomial that is nothing but this atom.
 };
 
 // A product of atoms, newest first, padded with null.
@@ -84,6 +85,8 @@ class Algebra {
   Dim atom(AtomKind kind, std::vector<Dim> operands);
 
  private:
+  Dim add(Atom atom);
+  const Polynomial* add(Polynomial polynomial);
   void assume_nonnegative(Dim dim, int scope);
   void assume_atom_within(const Atom& atom, Bounds bounds, int scope);
   bool bind_a_symbol(Dim zero, int scope);
@@ -91,13 +94,13 @@ class Algebra {
 
   std::deque<Atom> atoms_;
   std::deque<Polynomial> polynomials_;
-  std::unordered_multimap<uint64_t, const Atom*> atom_index_;
-  std::unordered_multimap<uint64_t, const Polynomial*> polynomial_index_;
+  HashIndex<const Atom*> atom_index_;
+  HashIndex<const Polynomial*> polynomial_index_;  // It lacks those that are one atom.
   uint64_t epoch_ = 1;
 };
 
 std::span<const Atom* const> factors_of(const Term& term);
-Dim as_dim(const Atom& atom);
+inline Dim as_dim(const Atom& atom) { return {atom.alone, 0}; }
 Dim as_dim(const Term& term);
 // The atom, when the dim is nothing else.
 const Atom* as_atom(Dim dim);
