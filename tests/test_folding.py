@@ -12,7 +12,7 @@ import onnxtrim
 from tests.harness.runtime import Session
 
 HEADER = '<ir_version: 10, opset_import: ["" : 18, "ai.onnx.ml" : 3]>\n'
-SOFTMAX = "g () => (float[2] y) <float[2] c = {0, 0}> { y = Softmax (c) }"
+RARE = "g () => (float[2] y) <float[2] c = {0, 0}> { y = Hardmax (c) }"
 
 
 def parse(text, **weights):
@@ -111,20 +111,20 @@ def test_rare_operators_fold_through_the_runtime():
 
 def test_a_node_that_the_runtime_fails_on_stays_alone():
     text = """g () => (float[2] y, float[2] z) <float[2] c = {0, 0}, int64 axis = {7}>
-        { y = Softmax (c)  z = CumSum (c, axis) }"""
+        { y = Hardmax (c)  z = CumSum (c, axis) }"""
     model, report = onnxtrim.simplify_with_report(parse(text))
     assert operators(model) == ["CumSum"]
     assert report.notes == ["1 node with constant inputs (CumSum) stayed unfolded: ONNX Runtime failed."]
 
 
 def test_without_the_runtime_the_report_says_what_stayed(tmp_path):
-    onnx.save(parse(SOFTMAX), tmp_path / "in.onnx")
+    onnx.save(parse(RARE), tmp_path / "in.onnx")
     program = "import runpy, sys; sys.modules['onnxruntime'] = None; runpy.run_module('onnxtrim', run_name='__main__')"
     done = subprocess.run(
         [sys.executable, "-c", program, "in.onnx", "out.onnx"], cwd=tmp_path, capture_output=True, text=True, check=True
     )
     assert "needs ONNX Runtime" in done.stdout
-    assert operators(onnx.load(tmp_path / "out.onnx")) == ["Softmax"]
+    assert operators(onnx.load(tmp_path / "out.onnx")) == ["Hardmax"]
 
 
 def runtime_sessions(model, tmp_path):
@@ -163,6 +163,31 @@ def test_common_operators_fold_without_the_runtime(kind, node, tmp_path):
     np.testing.assert_allclose(constants(result)["y"], expected, rtol=1e-6 if "Reduce" in node else 0, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("node", "largest", "needs_runtime"),
+    [
+        ("Softmax (f)", 1, False),
+        ("Softmax (f)", 1e6, False),
+        ("Softmax (f)", -np.inf, True),
+        ("Softmax <axis = 1> (f)", 1, True),
+        ("LayerNormalization (f, row)", 1, False),
+        ("LayerNormalization <epsilon = 0.5> (f, row, row)", 100, False),
+        ("LayerNormalization <axis = 1> (f, plane, plane)", 1, False),
+        ("LayerNormalization (f, row)", 1e30, True),
+        ("LayerNormalization (f, row)", np.nan, True),
+        ("LayerNormalization <epsilon = 0.0> (f, row)", 1, True),
+        ("LayerNormalization (f, plane)", 1, True),
+    ],
+)
+def test_moderate_rows_are_normalized_without_the_runtime(node, largest, needs_runtime, tmp_path):
+    f = noise(3, 4, 5)
+    f[0, 0, 0] = largest
+    model = parse(f"g () => (float[3, 4, 5] y) {{ y = {node} }}", f=f, row=noise(5), plane=noise(4, 5))
+    result, sessions = runtime_sessions(model, tmp_path)
+    assert (sessions > 0) == needs_runtime
+    np.testing.assert_allclose(constants(result)["y"], Session(model).run({})[0], rtol=1e-5, atol=1e-6, strict=True)
+
+
 @pytest.mark.parametrize(("kind", "dtype"), [("float", np.float32), ("float16", np.float16)])
 def test_the_sign_of_a_nan_is_the_runtimes(kind, dtype):
     model = parse(f"g () => ({kind}[3] y) {{ y = Sign (f) }}", f=np.array([np.nan, -2, 0], dtype))
@@ -192,8 +217,8 @@ def test_what_is_over_the_budget_does_not_start_the_runtime(tmp_path):
 
 
 def test_skipping_folding_keeps_the_nodes():
-    model, _ = onnxtrim.simplify(parse(SOFTMAX), skip_constant_folding=True)
-    assert operators(model) == ["Softmax"]
+    model, _ = onnxtrim.simplify(parse(RARE), skip_constant_folding=True)
+    assert operators(model) == ["Hardmax"]
 
 
 def test_a_plugin_in_the_default_domain_passes_through_and_gets_a_name():

@@ -3,6 +3,8 @@
 
 #include "ops/operands.h"
 #include "ops/operator.h"
+#include "tensor/arithmetic.h"
+#include "tensor/numbers.h"
 
 namespace onnxtrim {
 namespace {
@@ -98,6 +100,45 @@ void infer_dynamic_quantize(Inference& in) {
   in.set(Shape(), ElementType::UInt8, 2);
 }
 
+// The number of elements from this axis on. There is none where a runtime's floats could overflow and doubles not.
+std::optional<int64_t> length_of_moderate_rows(Value input, int64_t axis) {
+  constexpr double kLargestModerate = 0x1p40;
+  const Tensor data = input.constant();
+  if (data.type() != ElementType::Float || data.count() == 0) return std::nullopt;
+  if (!(largest_magnitudes(data, {}).at(0) < kLargestModerate)) return std::nullopt;
+  return checked_element_count(std::span(data.dims()).subspan(axis));
+}
+
+Computation softmax_kernel(Node node, size_t /*output*/, const Ints& dims) {
+  const auto axes = softmax_axes(node);
+  if (!axes || axes->back() + 1 != std::ssize(dims)) return {};
+  const auto length = length_of_moderate_rows(node.input(0), axes->front());
+  if (!length) return {};
+  const auto run = [=](std::span<const Tensor> inputs) {
+    return convert(softmax_rows(inputs[0], *length), ElementType::Double, ElementType::Float);
+  };
+  return {.run = run, .approximate = true};
+}
+
+Computation layer_norm_kernel(Node node, size_t output, const Ints& dims) {
+  const auto axis = axis_of(node);
+  const auto fits_rows = [&](Value operand) {
+    return !operand || (operand.element_type() == ElementType::Float &&
+                        std::ranges::equal(operand.constant().dims(), std::span(dims).subspan(*axis)));
+  };
+  const float epsilon = node.float_attribute("epsilon", 1e-5F);
+  if (output != 0 || !axis || !(epsilon > 0) || !fits_rows(node.input(1)) || !fits_rows(node.input(2))) return {};
+  const auto length = length_of_moderate_rows(node.input(0), *axis);
+  if (!length) return {};
+  const auto run = [=](std::span<const Tensor> inputs) -> std::optional<Bytes> {
+    auto bytes = convert(standardize_rows(inputs[0], *length, epsilon), ElementType::Double, ElementType::Float);
+    for (size_t slot = 1; bytes && slot < inputs.size() && inputs[slot]; ++slot)
+      bytes = combine(slot == 1 ? Binary::Mul : Binary::Add, {ElementType::Float, dims, *bytes}, inputs[slot], dims);
+    return bytes;
+  };
+  return {.run = run, .approximate = true};
+}
+
 AxisMap all_but_softmax_axes(Node node) { return all_axes_but(node, softmax_axes(node)); }
 
 AxisMap prelu_axes(Node node) {
@@ -151,13 +192,14 @@ AxisMap quantization_axes(Node node) {
 }
 
 constexpr auto kLayerOperators = std::to_array<Operator>({
-    {{Op::Softmax, Op::LogSoftmax, Op::Hardmax}, infer_like_input, all_but_softmax_axes},
+    {{Op::Softmax}, infer_like_input, all_but_softmax_axes, softmax_kernel},
+    {{Op::LogSoftmax, Op::Hardmax}, infer_like_input, all_but_softmax_axes},
     {{Op::PRelu}, infer_prelu, prelu_axes},
     {{Op::LpNormalization}, infer_like_input, all_but_named_axis},
     {{Op::LRN, Op::GroupNormalization}, infer_like_input, only_batch_axis},
     {{Op::BatchNormalization}, infer_channel_norm, batch_norm_axes},
     {{Op::InstanceNormalization}, infer_channel_norm, only_batch_axis},
-    {{Op::LayerNormalization}, infer_layer_norm, layer_norm_axes},
+    {{Op::LayerNormalization}, infer_layer_norm, layer_norm_axes, layer_norm_kernel},
     {{Op::RMSNormalization}, infer_rms_norm, layer_norm_axes},
     {{Op::Dropout}, infer_dropout, all_axes},
     {{Op::Attention}, infer_attention, attention_axes},

@@ -129,6 +129,13 @@ double reduce_row(Reduction reduction, std::span<const double> row) {
   }
 }
 
+template <class Change>
+Bytes change_rows(const Tensor& data, int64_t length, const Change& change) {
+  Bytes result = Bytes::copy_of(load_as(data, ElementType::Double).view());
+  for (int64_t first = 0; first < data.count(); first += length) change(result.fill<double>().subspan(first, length));
+  return result;
+}
+
 template <class T>
 Bytes multiply_in(const Tensor& a, const Tensor& b) {
   const int64_t inner = a.dims().back(), columns = b.dims().back(), rows = a.count() / inner;
@@ -226,6 +233,25 @@ std::optional<Bytes> reduce(Reduction reduction, const Tensor& data, const std::
     result.fill<double>()[i] = reduce_row(reduction, numbers.subspan(i * length, length));
   }
   return from_doubles(result, data.type());
+}
+
+Bytes softmax_rows(const Tensor& data, int64_t length) {
+  return change_rows(data, length, [](std::span<double> row) {
+    const double largest = reduce_row(Reduction::Max, row);
+    for (double& x : row) x = std::exp(x - largest);
+    const double sum = reduce_row(Reduction::Sum, row);
+    for (double& x : row) x /= sum;
+  });
+}
+
+Bytes standardize_rows(const Tensor& data, int64_t length, double epsilon) {
+  return change_rows(data, length, [=](std::span<double> row) {
+    const double mean = reduce_row(Reduction::Mean, row);
+    for (double& x : row) x -= mean;
+    const double variance = std::inner_product(row.begin(), row.end(), row.begin(), 0.0) / static_cast<double>(length);
+    const double deviation = std::sqrt(variance + epsilon);
+    for (double& x : row) x /= deviation;
+  });
 }
 
 std::optional<Bytes> multiply_matrices(const Tensor& a, const Tensor& b) {

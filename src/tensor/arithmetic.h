@@ -38,6 +38,11 @@ std::optional<Bytes> map_ints(const Tensor& data, int64_t (*function)(int64_t));
 enum class Reduction : uint8_t { Sum, Mean, Product, Min, Max };
 std::optional<Bytes> reduce(Reduction reduction, const Tensor& data, const std::vector<bool>& reduced_axes);
 
+// Both take the floats in rows of `length`, and give doubles.
+Bytes softmax_rows(const Tensor& data, int64_t length);
+// Each row gets a mean of 0 and, but for `epsilon`, a variance of 1.
+Bytes standardize_rows(const Tensor& data, int64_t length, double epsilon);
+
 // The matrices hold floats, and have the same batch dims unless `b` is 2-D.
 std::optional<Bytes> multiply_matrices(const Tensor& a, const Tensor& b);
 

@@ -57,7 +57,7 @@ def test_providers_reach_folding_and_the_check(monkeypatch):
         return real(model, **arguments)
 
     monkeypatch.setattr(ort, "InferenceSession", spy)
-    model = parse("(float[2] x) => (float[2] y) <float[2] c = {0, 1}> { s = Softmax(c)  y = Add(x, s) }")
+    model = parse("(float[2] x) => (float[2] y) <float[2] c = {0, 1}> { s = Hardmax(c)  y = Add(x, s) }")
     result, ok = onnxtrim.simplify(model, 1, providers=[("CPUExecutionProvider", {"use_arena": 0})])
     assert (operators(result), ok) == (["Add"], True)
     assert seen == [[("CPUExecutionProvider", {"use_arena": "0"})]] * 3
