@@ -45,6 +45,16 @@ def test_transposes_with_and_without_whole_tiles(tmp_path, shape, order, dtype):
     )
 
 
+@pytest.mark.parametrize("steps", [(1, 1), (-1, 1), (3, -2), (-7, 5)])
+@pytest.mark.parametrize("source", ["Identity", "Neg"])
+def test_slices_across_the_edges_of_bands(tmp_path, steps, source):
+    a = random(1000, 700)
+    starts, ends = np.array([(1, 2**31) if step > 0 else (-2, -(2**31)) for step in steps]).T
+    nodes = f"b = {source} (a) y = Slice (b, starts, ends, axes, steps)"
+    result = folded(tmp_path, nodes, a=a, starts=starts, ends=ends, axes=np.arange(2), steps=np.array(steps))
+    np.testing.assert_array_equal(result, (-a if source == "Neg" else a)[tuple(map(slice, starts, ends, steps))])
+
+
 def test_many_tensors_keep_their_order(tmp_path):
     weights = {f"w{i}": random(300 + i, 1000) for i in range(24)}
     nodes = " ".join(f"y{i} = {'Neg' if i % 3 else 'Transpose'} (w{i})" for i in range(24))

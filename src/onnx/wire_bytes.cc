@@ -18,7 +18,7 @@ namespace {
 constexpr int64_t kMostWritingThreads = 4;
 constexpr int64_t kLeastBytesPerThread = 2 * kWriteBlock;
 // Larger tensors that do not come in chunks are computed one at a time, so that memory does not follow the threads.
-constexpr int64_t kLargestComputedAlongside = int64_t{4} << 20;
+constexpr int64_t kLargestComputedAlongside = int64_t{12} << 20;
 constexpr int64_t kSmallestSharedRange = int64_t{1} << 20;
 
 bool is_computed_whole(const Payload& payload) {

@@ -31,7 +31,7 @@ void with_width(int width, const Visit& visit) {
   }
 }
 
-constexpr int64_t kTile = 16;
+constexpr int64_t kTile = 16, kBand = 4 * kTile;
 
 // Reads and writes whole cache lines, which rows that lie a power of two apart would otherwise push out.
 template <class T>
@@ -57,7 +57,6 @@ void copy_elements(const T* from, T* to, Walk<2> walk) {
   }
   const auto column = *dense;
   walk.axes.erase(dense);
-  constexpr int64_t kBand = 4 * kTile;
   walk.for_each([&](auto at) {
     for (int64_t band = 0; band < row.length; band += kBand) {
       for (int64_t j = 0; j < column.length; j += kTile) {
@@ -85,6 +84,15 @@ void copy_view(const Bytes& from, const StridedView& source, Bytes& to, const St
 }
 
 StridedView whole(const Ints& dims) { return {dims, dense_strides(dims)}; }
+
+// Loads only the stretch of the data that the view spans.
+void copy_span(const Tensor& data, StridedView source, Bytes& to, const StridedView& target) {
+  int64_t first = source.offset, last = source.offset;
+  for (size_t axis = 0; axis < source.dims.size(); ++axis)
+    (source.strides[axis] < 0 ? first : last) += (source.dims[axis] - 1) * source.strides[axis];
+  source.offset -= first;
+  copy_view(load_chunk(data, first, last - first + 1), source, to, target, byte_width(data.type()));
+}
 
 // Where each of a result's blocks lies in the data, counted in blocks.
 struct Blocks {
@@ -171,15 +179,26 @@ Bytes read_view(const Tensor& data, const StridedView& view) {
   const int width = byte_width(data.type());
   Bytes result(count_of(view.dims) * width);
   if (result.size() == 0) return result;
-  // A few rows of a large tensor in a file are read without the others.
-  int64_t first = 0, last = data.count() - 1;
-  if (data.range() != nullptr) {
-    first = last = view.offset;
-    for (size_t axis = 0; axis < view.dims.size(); ++axis)
-      (view.strides[axis] < 0 ? first : last) += (view.dims[axis] - 1) * view.strides[axis];
+  const StridedView target = whole(view.dims);
+  const auto outermost = std::ranges::max_element(view.strides, {}, [](int64_t stride) { return std::abs(stride); });
+  if (data.in_memory() || !comes_in_chunks(data)) {
+    copy_view(data.load(), view, result, target, width);
+    return result;
   }
-  copy_view(load_chunk(data, first, last - first + 1), {view.dims, view.strides, view.offset - first}, result,
-            whole(view.dims), width);
+  if (outermost == view.strides.end() || *outermost == 0) {
+    copy_span(data, view, result, target);
+    return result;
+  }
+  // Large data passes through in bands, which stay in the cache. Only the result is held whole.
+  const size_t axis = outermost - view.strides.begin();
+  const int64_t rows = std::max<int64_t>(kChunkElements / std::abs(*outermost) / kBand, 1) * kBand;
+  StridedView from = view, to = target;
+  for (int64_t row = 0; row < view.dims[axis]; row += rows) {
+    from.dims[axis] = to.dims[axis] = std::min(rows, view.dims[axis] - row);
+    from.offset = view.offset + (row * view.strides[axis]);
+    to.offset = row * target.strides[axis];
+    copy_span(data, from, result, to);
+  }
   return result;
 }
 
