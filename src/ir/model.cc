@@ -113,6 +113,7 @@ Ints Node::ints_attribute(std::string_view name, Ints fallback) const {
 
 std::vector<Graph> Node::subgraphs() const {
   std::vector<Graph> graphs;
+  if (!(*this)->may_nest) return graphs;
   for (const Attribute& attribute : (*this)->attributes) {
     if (const auto* one = std::get_if<Graph>(&attribute.value)) graphs.push_back(*one);
     if (const auto* many = std::get_if<std::vector<Graph>>(&attribute.value)) {
@@ -224,7 +225,7 @@ Graph Model::add_subgraph(Node owner) {
   const Graph added = new_graph(owner.opset());
   if (!no_pins_) no_pins_ = new_boundary({});
   added->pins = no_pins_;
-  owner->graph->may_nest = true;
+  owner->may_nest = owner->graph->may_nest = true;
   added->owner = owner;
   added->depth = owner->graph->depth + 1;
   return added;

@@ -149,6 +149,7 @@ struct NodeRecord {
   uint32_t id = 0;
   Op op = Op::Unknown;
   bool erased = false;
+  bool may_nest = false;  // False spares looking through its attributes for subgraphs.
   Node next, previous;
   Attributes attributes;
   Graph graph;

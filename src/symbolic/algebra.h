@@ -59,6 +59,7 @@ struct Term {
 // A sum of terms, none of them constant, the leading one first.
 struct Polynomial : Expression {
   std::vector<Term> terms;
+  mutable const Polynomial* negated = nullptr;  // Every comparison subtracts, so this is kept once it is known.
 };
 
 // Owns the symbols of one run, interns what is built from them, and keeps what is learned about them.
@@ -119,6 +120,7 @@ Dim map_atoms(const Polynomial& polynomial, const Replace& replace) {
 // An atom of this kind over other operands, normalised.
 Dim combine(AtomKind kind, std::span<const Dim> operands);
 Bounds bounds_of(const Atom& atom);
+Bounds bounds_of(const Polynomial& polynomial);
 // Graded order: a higher degree leads, then newer atoms.
 bool leads(const Monomial& a, const Monomial& b);
 // The greatest common divisor of the coefficients.

@@ -139,6 +139,7 @@ bool is_nonnegative(Dim dim, int depth) {
 }  // namespace
 
 Bounds bounds_of(const Atom& atom) { return cached_bounds(atom); }
+Bounds bounds_of(const Polynomial& polynomial) { return cached_bounds(polynomial); }
 
 Bounds Dim::bounds() const {
   if (!known_) return {};

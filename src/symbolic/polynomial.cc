@@ -101,9 +101,10 @@ Dim operator*(Dim a, Dim b) {
     return result ? Dim(*result) : Dim::unknown();
   }
   if (a == 1 || b == 1) return a == 1 ? b : a;
+  const std::vector<Term> left = terms_of(a), right = terms_of(b);
   std::vector<Term> terms;
-  const std::vector<Term> right = terms_of(b);
-  for (const Term& x : terms_of(a)) {
+  terms.reserve((left.size() * right.size()) + 1);
+  for (const Term& x : left) {
     for (const Term& y : right) {
       const auto term = multiply(x, y);
       if (!term) return Dim::unknown();
@@ -113,7 +114,11 @@ Dim operator*(Dim a, Dim b) {
   return algebra_of(a, b).sum(std::move(terms), 0);
 }
 
-Dim operator-(Dim a) { return a * -1; }
+Dim operator-(Dim a) {
+  if (!a.is_symbolic() || a.offset() == kInt64Min) return a * -1;
+  if (a.terms()->negated == nullptr) a.terms()->negated = (Dim(a.terms(), 0) * -1).terms();
+  return {a.terms()->negated, -a.offset()};
+}
 
 Dim operator-(Dim a, Dim b) {
   if (a.is_known() && a.terms() == b.terms() && b.is_known()) return Dim(a.offset()) + -Dim(b.offset());
@@ -133,6 +138,10 @@ Dim product(std::span<const Dim> dims) {
 std::optional<Dim> exact_div(Dim a, Dim b) {
   if (!a.is_known() || !b.is_known() || b == 0) return std::nullopt;
   if (a == b) return 1;
+  if (a.is_constant() && b.is_constant()) {
+    if (a.offset() == kInt64Min || a.offset() % b.offset() != 0) return std::nullopt;
+    return a.offset() / b.offset();
+  }
   const Term leading = terms_of(b)[0];
   Dim quotient = 0;
   // Each step removes the leading term, so few are needed; the cap only bounds pathological input.

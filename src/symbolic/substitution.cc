@@ -14,9 +14,10 @@ Dim map_operands(const Atom& atom, const Replace& replace) {
 }
 
 // A formula that would outgrow the limits keeps its older form, which is just as true.
-template <class Rebuild>
-Dim resolve_cached(const Expression& expression, Bounds bounds, const Rebuild& rebuild) {
+template <class Kind, class Rebuild>
+Dim resolve_cached(const Kind& expression, const Rebuild& rebuild) {
   if (expression.resolved_epoch != expression.algebra->epoch()) {
+    const Bounds bounds = bounds_of(expression);
     expression.cached_resolved = bounds.low == bounds.high ? Dim(bounds.low) : rebuild();
     expression.resolved_epoch = expression.algebra->epoch();
   }
@@ -24,7 +25,7 @@ Dim resolve_cached(const Expression& expression, Bounds bounds, const Rebuild& r
 }
 
 Dim resolve(const Atom& atom) {
-  return resolve_cached(atom, bounds_of(atom), [&] {
+  return resolve_cached(atom, [&] {
     if (atom.kind == AtomKind::Symbol) {
       // Shortening the chain of bindings keeps later lookups, and this recursion, shallow.
       if (atom.binding) atom.binding = atom.binding->resolved();
@@ -49,8 +50,11 @@ void collect_symbols(Dim dim, std::vector<const Atom*>& symbols) {
 
 Dim Dim::resolved() const {
   if (terms_ == nullptr) return *this;
-  const Dim rebuilt =
-      resolve_cached(*terms_, Dim(terms_, 0).bounds(), [&] { return map_atoms(*terms_, resolve); }) + offset_;
+  const auto rebuild = [&] {
+    const Atom* atom = as_atom({terms_, 0});
+    return atom != nullptr ? resolve(*atom) : map_atoms(*terms_, resolve);
+  };
+  const Dim rebuilt = resolve_cached(*terms_, rebuild) + offset_;
   return rebuilt.is_known() ? rebuilt : *this;
 }
 
