@@ -101,31 +101,32 @@ Tensor response_to_shift(const Layer& layer, const ChannelMap& map) {
   const Ints view = layer.view();
   const double alpha = layer.node.float_attribute("alpha", 1);
   std::vector<double> sums(layer.groups * layer.outputs), squares(sums.size());
-  Bytes chunk;
-  std::span<const double> unread;
-  int64_t loaded = 0;
-  const auto next_weight = [&] {
-    if (unread.empty()) {
-      const int64_t count =
-          comes_in_chunks(weights) ? std::min(kChunkElements, weights.count() - loaded) : weights.count();
-      chunk = convert(load_chunk(weights, loaded, count), weights.type(), ElementType::Double).value();
-      unread = chunk.view<double>();
-      loaded += count;
+  std::vector<double> shifts(layer.groups * layer.inputs * layer.taps);
+  for (int64_t index = 0; index < std::ssize(shifts); ++index) shifts[index] = alpha * map.at(index / layer.taps).shift;
+  const auto add_terms = [&](int64_t output, int64_t input, std::span<const double> run) {
+    double sum = sums[output], square = squares[output];
+    for (size_t index = 0; index < run.size(); ++index) {
+      const double term = shifts[(input * layer.taps) + index] * run[index];
+      sum += term;
+      square += term * term;
     }
-    return std::exchange(unread, unread.subspan(1))[0];
+    sums[output] = sum;
+    squares[output] = square;
   };
-  for (int64_t group = 0; group < layer.groups; ++group) {
-    for (int64_t row = 0; row < view[1]; ++row) {
-      for (int64_t column = 0; column < view[2]; ++column) {
-        const auto [output, input] = layer.outputs_first ? std::pair(row, column) : std::pair(column, row);
-        const double shift = alpha * map.at((group * layer.inputs) + input).shift;
-        for (int64_t tap = 0; tap < layer.taps; ++tap) {
-          const double term = shift * next_weight();
-          sums[(group * layer.outputs) + output] += term;
-          squares[(group * layer.outputs) + output] += term * term;
-        }
-      }
+  // A row has the weights of one output if outputs come first, and else those of one input.
+  const int64_t rows = layer.groups * view[1], length = view[2] * layer.taps;
+  const int64_t rows_at_once = comes_in_chunks(weights) ? std::max<int64_t>(kChunkElements / length, 1) : rows;
+  Bytes chunk;
+  for (int64_t row = 0; row < rows; ++row) {
+    if (row % rows_at_once == 0) {
+      const Bytes stored = load_chunk(weights, row * length, std::min(rows_at_once, rows - row) * length);
+      chunk = convert(stored, weights.type(), ElementType::Double).value();
     }
+    const auto numbers = chunk.view<double>().subspan(row % rows_at_once * length, length);
+    const int64_t across = row / view[1] * view[2];
+    if (layer.outputs_first) add_terms(row, across, numbers);
+    for (int64_t column = 0; !layer.outputs_first && column < view[2]; ++column)
+      add_terms(across + column, row, numbers.subspan(column * layer.taps, layer.taps));
   }
   const Tensor response = doubles(sums, {std::ssize(sums)});
   return may_cancel_in(layer, std::max(largest_of(response), std::sqrt(std::ranges::max(squares)))) ? Tensor()

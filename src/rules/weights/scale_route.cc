@@ -56,7 +56,8 @@ std::optional<ChannelMap> reshaped(const ChannelMap& map, Value from, Value to) 
     const int64_t size = backwards[axis].constant().value_or(0), run = repeats.constant().value_or(0);
     if (run < 1 || size < count || size > kMostChannels) continue;
     std::vector<ChannelTerm> terms(size);
-    for (int64_t index = 0; index < size; ++index) terms[index] = map.terms[index / run % count];
+    for (int64_t first = 0, channel = 0; first < size; first += run, channel = channel + 1 < count ? channel + 1 : 0)
+      std::fill_n(terms.begin() + first, std::min(run, size - first), map.terms[channel]);
     return ChannelMap::along(-1 - axis, std::move(terms));
   }
   return std::nullopt;
