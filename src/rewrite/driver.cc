@@ -162,13 +162,14 @@ void Driver::run_round(bool is_first) {
     const int64_t changes_before = changes_;
     if (sweeps == 0) tidy_initializers();
     sweep();
+    const int64_t changes_of_sweep = changes_;
     if (changes_at_rebuild != changes_) {
       changes_at_rebuild = changes_;
       rebuild_sizes();
     }
-    if (changes_ != changes_before) continue;
-    if (phase_ == Phase::Late) return;
-    phase_ = Phase::Late;
+    // After any change another round follows, so no sweep is spent here on finding that nothing is left.
+    if (phase_ == Phase::Late && changes_ == changes_of_sweep) return;
+    if (changes_ == changes_before) phase_ = Phase::Late;
   }
 }
 
