@@ -188,6 +188,37 @@ def test_moderate_rows_are_normalized_without_the_runtime(node, largest, needs_r
     np.testing.assert_allclose(constants(result)["y"], Session(model).run({})[0], rtol=1e-5, atol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("mapping", ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"])
+@pytest.mark.parametrize("target", ["scales", "sizes"])
+def test_a_table_of_positions_is_resized_without_the_runtime(mode, mapping, target, tmp_path):
+    node = f'Resize <mode = "{mode}", coordinate_transformation_mode = "{mapping}">'
+    operand = {"scales": np.array([1, 1, 1.75, 0.5], np.float32), "sizes": np.array([1, 3, 16, 3])}[target]
+    inputs = 'f, "", t' if target == "scales" else 'f, "", "", t'
+    model = parse(f"g () => (float[1, 3, ?, ?] y) {{ y = {node} ({inputs}) }}", f=noise(1, 3, 7, 9), t=operand)
+    result, sessions = runtime_sessions(model, tmp_path)
+    assert sessions == 0
+    np.testing.assert_allclose(constants(result)["y"], Session(model).run({})[0], atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "first"),
+    [
+        ('mode = "nearest"', 1),
+        ('mode = "linear"', np.inf),
+        ('mode = "linear", antialias = 1', 1),
+        ('mode = "cubic", exclude_outside = 1', 1),
+    ],
+)
+def test_other_resizes_are_left_to_the_runtime(attributes, first):
+    f = noise(1, 3, 7, 9)
+    f.flat[0] = first
+    text = f'g () => (float[1, 3, 16, 3] y) {{ y = Resize <{attributes}> (f, "", "", t) }}'
+    model = parse(text, f=f, t=np.array([1, 3, 16, 3]))
+    result, _ = onnxtrim.simplify(model)
+    np.testing.assert_array_equal(constants(result)["y"], Session(model).run({})[0], strict=True)
+
+
 @pytest.mark.parametrize(("kind", "dtype"), [("float", np.float32), ("float16", np.float16)])
 def test_the_sign_of_a_nan_is_the_runtimes(kind, dtype):
     model = parse(f"g () => ({kind}[3] y) {{ y = Sign (f) }}", f=np.array([np.nan, -2, 0], dtype))
@@ -205,6 +236,18 @@ def test_exp_before_a_jump_is_left_to_the_runtime_unless_all_round_it_alike(tmp_
         (expected,) = Session(parse("g () => (float e) { e = Exp (log) }", log=np.array(log))).run({})
         assert list(constants(result).values()) == ([expected] if log != 0 else [])
     assert (abs(logs) >= 0.125).sum() < sessions < len(logs) / 2
+
+
+@pytest.mark.parametrize(
+    ("base", "exponent", "needs_runtime"),
+    [(1369, 0.5, False), (3, 5, False), (1370, 0.5, True), (16, 0.25, True), (0.5, -2, True), (3, 20, True)],
+)
+def test_a_power_before_a_jump_is_left_to_the_runtime_unless_it_is_whole(base, exponent, needs_runtime, tmp_path):
+    text = "g () => (float y) { p = Pow (base, exponent)  y = Floor (p) }"
+    model = parse(text, base=np.array(base, np.float32), exponent=np.array(exponent, np.float32))
+    result, sessions = runtime_sessions(model, tmp_path)
+    assert (sessions > 0) == needs_runtime
+    assert constants(result)["y"] == Session(model).run({})[0]
 
 
 def test_what_is_over_the_budget_does_not_start_the_runtime(tmp_path):

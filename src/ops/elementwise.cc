@@ -163,6 +163,14 @@ std::optional<Binary> binary_of(Node node) {
   }
 }
 
+// Such a power needs no rounding, as in the `int(patches ** 0.5)` of a vision transformer.
+bool is_whole_power(Node node) {
+  const auto is_small_whole = [](double x) { return x >= 0 && x < 0x1p24 && x == std::floor(x); };
+  const auto base = single_number(node.input(0)), exponent = single_number(node.input(1));
+  return base && exponent && is_small_whole(*base) && (*exponent == 0.5 || is_small_whole(*exponent)) &&
+         is_small_whole(std::pow(*base, *exponent));
+}
+
 Computation binary_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
   const auto operation = binary_of(node);
   const auto is_typed = [](Value input) { return is_computable(input.element_type()); };
@@ -185,7 +193,7 @@ Computation binary_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {
   const bool is_total = *operation <= Binary::Mul || (*operation == Binary::Div && is_float(type));
   return {.run = run,
           .can_fail = !is_total,
-          .approximate = is_float(type) && (node.is(Op::Pow) || node.inputs().size() > 2)};
+          .approximate = is_float(type) && (node.is(Op::Pow) ? !is_whole_power(node) : node.inputs().size() > 2)};
 }
 
 Computation where_kernel(Node node, size_t /*output*/, const Ints& /*dims*/) {

@@ -100,13 +100,10 @@ void infer_dynamic_quantize(Inference& in) {
   in.set(Shape(), ElementType::UInt8, 2);
 }
 
-// The number of elements from this axis on. There is none where a runtime's floats could overflow and doubles not.
+// The number of elements from this axis on.
 std::optional<int64_t> length_of_moderate_rows(Value input, int64_t axis) {
-  constexpr double kLargestModerate = 0x1p40;
   const Tensor data = input.constant();
-  if (data.type() != ElementType::Float || data.count() == 0) return std::nullopt;
-  if (!(largest_magnitudes(data, {}).at(0) < kLargestModerate)) return std::nullopt;
-  return checked_element_count(std::span(data.dims()).subspan(axis));
+  return has_moderate_floats(data) ? checked_element_count(std::span(data.dims()).subspan(axis)) : std::nullopt;
 }
 
 Computation softmax_kernel(Node node, size_t /*output*/, const Ints& dims) {

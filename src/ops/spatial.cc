@@ -6,6 +6,7 @@
 #include "ops/operands.h"
 #include "ops/operator.h"
 #include "ops/pooled_size.h"
+#include "ops/resampling.h"
 
 namespace onnxtrim {
 namespace {
@@ -188,7 +189,7 @@ constexpr auto kSpatialOperators = std::to_array<Operator>({
     {{Op::ConvTranspose}, infer_conv_transpose, only_batch_axis},
     {OpSet::with_trait(kPools), infer_pool, pool_axes},
     {{Op::GlobalAveragePool, Op::GlobalMaxPool, Op::GlobalLpPool}, infer_global_pool, pool_axes},
-    {{Op::Resize, Op::Upsample}, infer_resize, resize_axes},
+    {{Op::Resize, Op::Upsample}, infer_resize, resize_axes, resize_kernel},
     {{Op::RoiAlign}, infer_roi_align},
     {{Op::GridSample}, infer_grid_sample, grid_sample_axes},
 });

@@ -269,6 +269,11 @@ std::vector<double> largest_magnitudes(const Tensor& data, const Ints& groups) {
   return numbers_of(Tensor(data.type(), groups, largest)).value_or(std::vector<double>());
 }
 
+bool has_moderate_floats(const Tensor& data) {
+  constexpr double kLargestModerate = 0x1p40;
+  return data.type() == ElementType::Float && data.count() > 0 && largest_magnitudes(data, {}).at(0) < kLargestModerate;
+}
+
 double largest_finite_magnitude(const Tensor& data) {
   constexpr auto kInfinityBits = std::bit_cast<int32_t>(std::numeric_limits<float>::infinity());
   int32_t largest = 0;

@@ -49,6 +49,9 @@ std::optional<Bytes> multiply_matrices(const Tensor& a, const Tensor& b);
 // The largest magnitude among the floats that each element of an array of `groups` would be broadcast to.
 // It is infinite or NaN if any of them is.
 std::vector<double> largest_magnitudes(const Tensor& data, const Ints& groups);
+// Whether it has elements of float32, all so small that sums of their squares cannot overflow. Only then do a runtime's
+// floats and our doubles agree.
+bool has_moderate_floats(const Tensor& data);
 // The largest magnitude among the floats that are finite, or 0.
 double largest_finite_magnitude(const Tensor& data);
 

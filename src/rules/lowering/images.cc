@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/contents.h"
+#include "ops/resampling.h"
 #include "rewrite/emit.h"
 #include "rules/families.h"
 #include "rules/lowering/numbers.h"
@@ -16,8 +17,6 @@
 
 namespace onnxtrim {
 namespace {
-
-constexpr int64_t kLongestListedAxis = int64_t{1} << 16;
 
 // The numbers run along this axis of x, and have its type.
 Value emit_along(Rewriter& rw, const std::vector<double>& numbers, Value x, int64_t axis) {
@@ -92,60 +91,12 @@ Outcome lower_pad_to_concat(Rewriter& rw, Node node) {
   return rw.replace(node, x);
 }
 
-// Where the samples of one axis lie in the input. It is worked out in float, as runtimes do, so that ties fall alike.
-std::optional<std::vector<float>> sample_positions(std::string_view mapping, int64_t from, int64_t to, float scale) {
-  std::vector<float> positions;
-  for (int64_t index = 0; index < to; ++index) {
-    const auto place = static_cast<float>(index);
-    if (mapping == "asymmetric") {
-      positions.push_back(place / scale);
-    } else if (mapping == "half_pixel" || mapping == "pytorch_half_pixel") {
-      positions.push_back(to == 1 && mapping != "half_pixel" ? 0 : ((place + 0.5F) / scale) - 0.5F);
-    } else if (mapping == "tf_half_pixel_for_nn") {
-      positions.push_back((place + 0.5F) / scale);
-    } else if (mapping == "align_corners") {
-      positions.push_back(to == 1 ? 0 : place * static_cast<float>(from - 1) / static_cast<float>(to - 1));
-    } else {
-      return std::nullopt;
-    }
-  }
-  return positions;
-}
-
-struct ResizedAxis {
-  int64_t axis, size;  // The size is the input's.
-  std::vector<float> positions;
-};
-
 // Calls `lower` with the axes that a Resize changes.
 template <class Lower>
 Outcome with_resized_axes(Rewriter& rw, Node node, const Lower& lower) {
-  constexpr int kFirstOpsetOfMappings = 11;
-  const Value x = node.input(0);
-  if (rw.opset() < kFirstOpsetOfMappings) return rw.decline("runtimes differ on it before opset 11");
-  if (node.int_attribute("antialias", 0) != 0) return rw.decline("it has antialiasing");
-  if (node.string_attribute("keep_aspect_ratio_policy", "stretch") != "stretch") return kNoMatch;
-  const auto axes = normalize_axes(node.ints_attribute("axes", first_axes(x.rank())), x.rank());
-  const auto scales = node.input(3) ? std::nullopt : constant_numbers(node.input(2));
-  if (x.rank() < 0 || !axes) return rw.decline("its rank is not known");
-  if (!node.input(3) && (!scales || scales->size() != axes->size())) return rw.decline("its scales are not fixed");
-  const std::string_view mapping = node.string_attribute("coordinate_transformation_mode", "half_pixel");
-  std::vector<ResizedAxis> resized;
-  for (size_t index = 0; index < axes->size(); ++index) {
-    const int64_t axis = (*axes)[index];
-    if (scales ? (*scales)[index] == 1 : provably_equal(x.dim(axis), node.output().dim(axis))) continue;
-    const int64_t from = x.dim(axis).constant().value_or(0), to = node.output().dim(axis).constant().value_or(0);
-    if (from == 0 || to == 0) return rw.decline("the size of its image is not fixed");
-    if (std::max(from, to) > kLongestListedAxis) return rw.decline("its image is too large");
-    // ONNX Runtime copies an image that keeps its size, and the specification does not.
-    if (from == to) return rw.decline("runtimes differ on a scale that keeps the size");
-    const float scale =
-        scales ? static_cast<float>((*scales)[index]) : static_cast<float>(to) / static_cast<float>(from);
-    auto positions = sample_positions(mapping, from, to, scale);
-    if (!positions) return rw.decline("it crops, or centres its samples");
-    resized.push_back({axis, from, std::move(*positions)});
-  }
-  return resized.empty() ? kNoMatch : lower(resized);
+  const auto [axes, obstacle] = resized_axes(node, node.output().shape());
+  if (!obstacle.empty()) return rw.decline(obstacle);
+  return axes.empty() ? kNoMatch : lower(axes);
 }
 
 // The result is empty if a sample is so near to the edge between two pixels that runtimes may pick either.
@@ -203,26 +154,9 @@ Outcome lower_nearest_resize(Rewriter& rw, Node node) {
   });
 }
 
-// Keys' kernel, at a distance of at most 2.
-double cubic_weight(double distance, double a) {
-  if (distance <= 1) return ((((a + 2) * distance) - (a + 3)) * distance * distance) + 1;
-  return a * (distance - 1) * (distance - 2) * (distance - 2);
-}
-
 Value emit_interpolated(Rewriter& rw, Node node, Value x, const ResizedAxis& axis) {
-  const bool is_cubic = node.string_attribute("mode", "") == "cubic";
-  const int64_t reach = is_cubic ? 2 : 1;
   Value sum;
-  for (int64_t tap = 1 - reach; tap <= reach; ++tap) {
-    Ints pixels;
-    std::vector<double> weights;
-    for (double position : axis.positions) {
-      if (!is_cubic) position = std::clamp(position, 0.0, static_cast<double>(axis.size - 1));
-      const double pixel = std::floor(position) + static_cast<double>(tap), distance = std::abs(position - pixel);
-      pixels.push_back(std::clamp<int64_t>(static_cast<int64_t>(pixel), 0, axis.size - 1));
-      weights.push_back(is_cubic ? cubic_weight(distance, node.float_attribute("cubic_coeff_a", -0.75F))
-                                 : 1 - distance);
-    }
+  for (const auto& [pixels, weights] : interpolation_taps(node, axis)) {
     const Value term = rw.emit(
         Op::Mul, {emit_gather(rw, x, rw.ints(pixels), axis.axis), emit_along(rw, weights, node.input(0), axis.axis)});
     sum = sum ? rw.emit(Op::Add, {sum, term}) : term;
