@@ -33,6 +33,28 @@ GRAPHS = {
         "t = Identity (s) " + TWO_LAYERS,
         {"s": SCALES, "v": OTHER_WEIGHTS},
     ),
+    "two layers transpose one weight": (
+        """p = Transpose (w)  d = DequantizeLinear (p, s)  a = MatMul (x, d)  b = Abs (a)
+        q = Transpose (w)  e = DequantizeLinear (q, t)  y = MatMul (b, e)""",
+        {"s": 0.5, "t": 0.25},
+    ),
+    "two layers cast one scale": (
+        "s = Cast <to = 1> (h)  t = Cast <to = 1> (h) " + TWO_LAYERS,
+        {"h": SCALES.astype(np.float16), "v": OTHER_WEIGHTS},
+    ),
+    "an idle Cast of a shared scale": ("t = Cast <to = 1> (s) " + TWO_LAYERS, {"s": SCALES, "v": OTHER_WEIGHTS}),
+    "an idle Reshape before a residual": (
+        "d = DequantizeLinear (w, s)  a = MatMul (x, d)  r = Reshape (a, dims)  y = Add (r, x)",
+        {"s": SCALES, "dims": np.array([-1, 32])},
+    ),
+    "a list and a row are added": (
+        "d = DequantizeLinear (w, s)  a = MatMul (x, d)  b = Add (a, c)  y = Add (b, k)",
+        {"s": SCALES, "c": SCALES * 2, "k": SCALES[None] * 3},
+    ),
+    "a Gemm adds a row of zeros": (
+        "d = DequantizeLinear (w, s)  y = Gemm (x, d, c)",
+        {"s": SCALES, "c": np.zeros((1, 32), np.float32)},
+    ),
     "two equal products": (LAYER + "e = MatMul (x, d)  y = Max (b, e)", {"s": SCALES}),
 }
 
@@ -52,7 +74,24 @@ def test_the_optimised_result_gives_what_the_optimised_original_does(name, aggre
     result, _ = onnxtrim.simplify(model, aggressive=aggressive)
     feeds = {"x": np.random.default_rng(1).standard_normal((3, 32), np.float32)}
     assert not difference(*(Session(version, optimised=True).run(feeds) for version in (model, result)))
+    assert result.ByteSize() < model.ByteSize() + WEIGHTS.size / 2
     assert onnxtrim.simplify(result, aggressive=aggressive)[0] == result
+
+
+@pytest.mark.parametrize("equal", ["weights", "scale", "zero point"])
+def test_a_branch_keeps_the_operands_of_its_product(equal):
+    def branch(name):
+        return f"{name} () => (a) {{ d = DequantizeLinear (u, s, z)  a = MatMul (x, d) }}"
+
+    nodes = "m = ReduceMax <keepdims = 0> (x)  c = Greater (m, k) "
+    model = quantized_model(f"{nodes} y = If (c) <then_branch = {branch('t')}, else_branch = {branch('e')}>", {"k": 0})
+    first = {"weights": WEIGHTS, "scale": np.float32(0.5), "zero point": np.int8(1)}
+    second = {"weights": OTHER_WEIGHTS, "scale": np.float32(0.25), "zero point": np.int8(2), equal: first[equal]}
+    for attribute, operands in zip(model.graph.node[-1].attribute, (first, second), strict=True):
+        attribute.g.initializer.extend(map(numpy_helper.from_array, map(np.array, operands.values()), "usz"))
+    result, _ = onnxtrim.simplify(model)
+    feeds = {"x": np.random.default_rng(1).standard_normal((3, 32), np.float32)}
+    assert not difference(*(Session(version, optimised=True).run(feeds) for version in (model, result)))
 
 
 def test_constants_merge_where_none_equals_a_scale():

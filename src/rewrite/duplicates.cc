@@ -206,8 +206,8 @@ Node DuplicateNodes::find_or_add(Node node) {
   return {};
 }
 
-Value DuplicateConstants::find_or_add(Value initializer) {
-  uint64_t key = hash_mix(initializer->stored.fingerprint(), initializer->graph.root()->id);
+Value DuplicateConstants::find_or_add(Value initializer, Graph only_graph) {
+  uint64_t key = hash_mix(initializer->stored.fingerprint(), (only_graph ? only_graph : initializer->graph.root())->id);
   // Tensors that agree in the sample are told apart by all their bytes, so many of them cost no more than each once.
   for (int level = 0; level < 2; ++level) {
     auto& [entry, id] = constants_[key];

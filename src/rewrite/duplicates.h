@@ -27,8 +27,9 @@ class DuplicateNodes {
 // Finds initializers with the same data.
 class DuplicateConstants {
  public:
-  // Returns a duplicate under the same main graph or function. Without one, the value is remembered.
-  Value find_or_add(Value initializer);
+  // Returns a duplicate under the same main graph or function, and in `only_graph` if that is given. Without one, the
+  // value is remembered.
+  Value find_or_add(Value initializer, Graph only_graph = {});
 
  private:
   struct Entry {

@@ -256,6 +256,12 @@ Outcome Rewriter::decline(std::string_view reason) {
   return Outcome::Declined;
 }
 
+Value Rewriter::equal_constant(Value initializer) {
+  const Graph scope = packing_.needs_in_its_graph(initializer) ? initializer->graph : Graph();
+  const Value duplicate = duplicate_constants_.find_or_add(initializer, scope);
+  return duplicate && !packing_.needs_apart(initializer, duplicate) ? duplicate : Value();
+}
+
 Value Rewriter::merge_constant(Value initializer) {
   // An output needs a value of its own anyway, and a documented weight keeps its documentation.
   // In training, ONNX Runtime updates the running statistics in place.
@@ -268,9 +274,8 @@ Value Rewriter::merge_constant(Value initializer) {
     return !value.is_constant() || is_documented ||
            (value->uses.size() <= 8 && std::ranges::any_of(value->uses, needs_its_own));
   };
-  const Value duplicate =
-      merges_constants_ && !is_unique(initializer) ? duplicate_constants_.find_or_add(initializer) : Value();
-  if (!duplicate || must_stay_apart(initializer, duplicate)) return initializer;
+  const Value duplicate = merges_constants_ && !is_unique(initializer) ? equal_constant(initializer) : Value();
+  if (!duplicate) return initializer;
   Graph home = duplicate->graph;
   while (!encloses(home, initializer->graph)) home = home.parent();
   Model::move_initializer(duplicate, home);
@@ -311,10 +316,9 @@ bool Rewriter::changes_packing(const Edit& edit, const Values& kept) const {
   // Folding only stores a constant that the runtime would have had too.
   if (std::ranges::any_of(new_constants_, prevents) && std::ranges::none_of(edit.replaced, &Value::is_constant))
     return true;
-  if (!packing_.has_preventers()) return false;
-  const auto is_preventer = [&](Node node) { return packing_.is_prevented_by(node); };
-  return is_preventer(edit.modified) ||
-         std::ranges::any_of(nodes_freed(edit.dropped, edit.replaced, kept), is_preventer);
+  if (!packing_.has_deciding_nodes()) return false;
+  const auto decides = [&](Node node) { return packing_.is_decided_by(node); };
+  return decides(edit.modified) || std::ranges::any_of(nodes_freed(edit.dropped, edit.replaced, kept), decides);
 }
 
 // This is the last moment at which a commit can be refused. It declines if it returns false.
@@ -378,8 +382,7 @@ bool Rewriter::pay_for_constants(const Edit& edit, const Values& kept) {
       value->contents.constant = value->stored = value->stored.loaded();
     }
     const int64_t size = value->stored.byte_size();
-    if (size > kNegligibleBytes && merges_constants_ && size <= budget_.largest_tensor() &&
-        duplicate_constants_.find_or_add(value))
+    if (size > kNegligibleBytes && merges_constants_ && size <= budget_.largest_tensor() && equal_constant(value))
       continue;
     largest = std::max(largest, size);
     added += size;

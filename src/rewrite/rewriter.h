@@ -145,6 +145,7 @@ class Rewriter : public Transaction {
   bool admit(const Edit& edit);
   std::string missing_kernel(const Edit& edit) const;
   std::string harm_to_target(const Edit& edit, const Values& kept);
+  Value equal_constant(Value initializer);
   bool changes_packing(const Edit& edit, const Values& kept) const;
   void erase_needless_nodes(const Values& kept);
   bool pay_for_constants(const Edit& edit, const Values& kept);

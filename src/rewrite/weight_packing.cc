@@ -44,10 +44,9 @@ struct Readers {
   std::vector<Node> others;
 };
 
-std::unordered_map<uint64_t, Readers> readers_of_packable_operands(Graph graph) {
+std::unordered_map<uint64_t, Readers> readers_of_operands(Graph graph, const std::vector<Node>& dequantizers) {
   std::unordered_map<uint64_t, Readers> by_key;
-  for (Node node = graph->first; node; node = node->next) {
-    if (!may_be_packed(node)) continue;
+  for (const Node node : dequantizers) {
     for (const Value value : {node.input(0), node.input(1), node.output()}) by_key.try_emplace(sharing_key(value));
   }
   for (Node node = graph->first; !by_key.empty() && node != graph->results; node = node->next) {
@@ -64,31 +63,71 @@ std::unordered_map<uint64_t, Readers> readers_of_packable_operands(Graph graph) 
   return by_key;
 }
 
+// The runtime first makes a Gemm of a product of matrices and the Add behind it, and packs a Gemm only if it adds a
+// plain list. So where something else is added, the nodes around the product decide.
+std::vector<Node> nodes_up_to_wide_addend(Node product) {
+  constexpr size_t kMostNodes = 4;
+  const auto is_wide = [](Value addend) { return addend && addend.rank() != 1; };
+  if (product.is(Op::Gemm)) return is_wide(product.input(2)) ? std::vector{product} : std::vector<Node>();
+  if (!product.is(Op::MatMul) || product.output().rank() != 2) return {};
+  for (std::vector nodes = {product}; nodes.size() < kMostNodes;) {
+    const Node next = nodes.emplace_back(nodes.back().output().single_reader());
+    if (!next.is(Op::Add) && !is_view(next)) break;
+    if (!next.is(Op::Add) || !std::ranges::all_of(next.inputs(), is_wide)) continue;
+    if (is_view(product.input(0).producer())) nodes.push_back(product.input(0).producer());
+    return nodes;
+  }
+  return {};
+}
+
 }  // namespace
 
 WeightPacking::WeightPacking(const Model& model) {
   for (const Graph graph : graphs_within(model.graph)) {
-    for (const auto& [key, readers] : readers_of_packable_operands(graph)) {
+    std::vector<Node> dequantizers = graph.nodes();
+    std::erase_if(dequantizers, [](Node node) { return !may_be_packed(node); });
+    for (const Node dequantize : dequantizers) {
+      note_operands(dequantize);
+      for (const Node node : nodes_up_to_wide_addend(dequantize.output().single_reader()))
+        deciding_nodes_.insert(node->id);
+    }
+    for (const auto& [key, readers] : readers_of_operands(graph, dequantizers)) {
       if (readers.quantizers + readers.others.size() == 1) {
         lone_operands_.insert(key);
       } else if (readers.quantizers <= 1) {
-        for (const Node reader : readers.others) preventers_.insert(reader->id);
+        for (const Node reader : readers.others) deciding_nodes_.insert(reader->id);
       }
     }
   }
+}
+
+void WeightPacking::note_operands(Node dequantize) {
+  for (const Value operand : dequantize.inputs()) {
+    if (!operand.is_constant()) continue;
+    const Tensor data = operand.constant();
+    if (dequantize->graph->owner) subgraph_operands_.insert(data.fingerprint());
+    // Equal constants that are computed are one to the runtime, which merges their nodes.
+    const bool is_stored = !operand.producer() || operand.producer(Op::Constant);
+    if (operand != dequantize.input(2) && is_stored && operand.has_single_use() && !is_merged_by_runtime(operand))
+      lone_stored_.emplace(data.fingerprint(), data);
+  }
+}
+
+bool WeightPacking::is_lone_stored(const Tensor& data) const {
+  const auto [first, last] = lone_stored_.equal_range(data.fingerprint());
+  return std::any_of(first, last, [&](const auto& entry) { return entry.second.shares_bytes_with(data); });
 }
 
 bool WeightPacking::would_be_prevented_by(Value constant) const {
   return !lone_operands_.empty() && is_merged_by_runtime(constant) && lone_operands_.contains(sharing_key(constant));
 }
 
-bool must_stay_apart(Value one, Value other) {
-  const auto is_packable_operand = [](Value value) {
-    return value.has_single_use() && value->uses[0].slot <= 1 && may_be_packed(value.single_reader());
-  };
-  // One that only an Identity set apart is shared already.
-  if (is_merged_by_runtime(one) || one->stored.shares_bytes_with(other->stored)) return false;
-  return is_packable_operand(one) || is_packable_operand(other);
+bool WeightPacking::needs_apart(Value one, Value other) const {
+  return !lone_stored_.empty() && (is_lone_stored(one->stored) || is_lone_stored(other->stored));
+}
+
+bool WeightPacking::needs_in_its_graph(Value initializer) const {
+  return !subgraph_operands_.empty() && subgraph_operands_.contains(initializer->stored.fingerprint());
 }
 
 }  // namespace onnxtrim

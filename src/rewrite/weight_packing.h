@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "ir/model.h"
@@ -15,18 +16,24 @@ class WeightPacking {
   // The model has been inferred.
   explicit WeightPacking(const Model& model);
 
-  bool has_preventers() const { return !preventers_.empty(); }
-  // Whether this node's read is what keeps a product from being packed.
-  bool is_prevented_by(Node node) const { return node && preventers_.contains(node->id); }
+  bool has_deciding_nodes() const { return !deciding_nodes_.empty(); }
+  // Whether a change of this node could decide otherwise about some product.
+  bool is_decided_by(Node node) const { return node && deciding_nodes_.contains(node->id); }
   // Whether a new constant would keep a product from being packed, by being equal to its scale.
   bool would_be_prevented_by(Value constant) const;
+  // Whether merging these equal initializers would keep a product from being packed.
+  bool needs_apart(Value one, Value other) const;
+  // The runtime does not load a product in a subgraph whose operands lie outside it.
+  bool needs_in_its_graph(Value initializer) const;
 
  private:
-  std::unordered_set<uint32_t> preventers_;     // The ids of nodes.
-  std::unordered_set<uint64_t> lone_operands_;  // Their keys.
-};
+  void note_operands(Node dequantize);
+  bool is_lone_stored(const Tensor& data) const;
 
-// Whether merging these equal initializers could keep a product from being packed.
-bool must_stay_apart(Value one, Value other);
+  std::unordered_set<uint32_t> deciding_nodes_;
+  std::unordered_set<uint64_t> lone_operands_;             // By their keys for sharing.
+  std::unordered_multimap<uint64_t, Tensor> lone_stored_;  // By fingerprint, like the next.
+  std::unordered_set<uint64_t> subgraph_operands_;
+};
 
 }  // namespace onnxtrim
