@@ -65,6 +65,19 @@ def test_the_optimised_result_is_right(name, aggressive):
     assert not difference(expected, Session(result, optimised=True).run(feeds))
 
 
+@pytest.mark.parametrize(
+    "entries", ["zero, n, width", "zero, n, width, one", "zero, n, height, width", "zero, n, last"]
+)
+def test_a_target_whose_entries_fold_still_reshapes_an_empty_tensor(entries):
+    model = text_model(f"""g (float[N, M, 1, 3] x, int64[1] n) => (y)
+        <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] three = {{3}}, int64 i = {{3}}> {{
+        s = Shape (x)  height = Gather (s, two)  width = Gather (s, three)  d = Gather (s, i)
+        last = Unsqueeze (d, zero)  dims = Concat <axis = 0> ({entries})  y = Reshape (x, dims) }}""")
+    feeds = {"x": np.zeros((0, 2, 1, 3), np.float32), "n": np.array([2])}
+    result, _ = onnxtrim.simplify(model)
+    assert not difference(*(Session(version, optimised=True).run(feeds) for version in (model, result)))
+
+
 def test_a_faulty_form_that_was_there_does_not_stop_other_rewrites():
     model = text_model("""g (float[3, 4] x, float[3] v) => (float[4] y) {
         t = Transpose (x)  i = Identity (v)  y = MatMul (t, i) }""")

@@ -25,15 +25,6 @@ std::optional<Shape> reshape_target(const Shape* input, const Shape& result, std
   return target;
 }
 
-// ONNX Runtime puts -1 for a lone computed entry, which cannot be resolved beside a copied dim that is 0.
-bool fails_when_optimised(const Shape& target, const Shape& result) {
-  if (std::ranges::count_if(target, &Dim::is_symbolic) != 1 || std::ranges::count(target, Dim(-1)) > 0) return false;
-  for (size_t index = 0; index < target.size(); ++index) {
-    if (target[index] == 0 && may_be_zero(result[index])) return true;
-  }
-  return false;
-}
-
 std::vector<Shape> expand_targets(Node node, Shape target) {
   const Value data = node.input(0);
   if (data.rank() < 0 || node.output().rank() < 0) return {};
@@ -62,6 +53,14 @@ std::vector<Shape> slice_indices(Node node, Shape indices, bool are_ends) {
 }
 
 }  // namespace
+
+bool fails_when_optimised(const Shape& target, const Shape& result) {
+  if (std::ranges::count_if(target, &Dim::is_symbolic) != 1 || std::ranges::count(target, Dim(-1)) > 0) return false;
+  for (size_t index = 0; index < target.size(); ++index) {
+    if (target[index] == 0 && may_be_zero(result[index])) return true;
+  }
+  return false;
+}
 
 std::vector<Shape> reshape_targets(const Shape* input, const Shape& result, std::optional<size_t> rest) {
   std::vector<Shape> targets;

@@ -21,4 +21,8 @@ std::optional<size_t> rest_index(Node reshape);
 // The first that is all numbers.
 std::optional<Ints> first_constant(const std::vector<Shape>& operands);
 
+// Whether a Reshape's target has a form that ONNX Runtime breaks. It puts -1 for a lone computed entry, which cannot be
+// resolved beside a copied dim that is 0.
+bool fails_when_optimised(const Shape& target, const Shape& result);
+
 }  // namespace onnxtrim

@@ -8,6 +8,11 @@ namespace onnxtrim {
 inline bool is_view(Node node) { return has_trait(node.op(), kIsView); }
 inline bool reads_only_shape(Node node) { return has_trait(node.op(), kReadsShape); }
 
+// Whether the file holds the constant, so that nothing has to compute it.
+inline bool is_stored_constant(Value value) {
+  return value.is_constant() && (!value.producer() || value.producer(Op::Constant));
+}
+
 // Whether the node is that operator, of ONNX or of ONNX Runtime.
 inline bool is_in_either_domain(Node node, Op op) {
   return node.is(op) || (node && node->domain == "com.microsoft" && node.op_type() == name_of(op));

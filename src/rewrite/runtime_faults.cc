@@ -10,12 +10,15 @@
 
 #include "analysis/view.h"
 #include "ops/contents.h"
+#include "ops/equivalent_operands.h"
 #include "ops/operands.h"
+#include "ops/traits.h"
 
 namespace onnxtrim {
 namespace {
 
-constexpr size_t kMostFusedReaders = 8;
+constexpr size_t kMostFusedReaders = 8, kMostRedirections = 256;
+constexpr int kMostStepsToTarget = 4;
 
 // The optimiser merges a Reshape that changes nothing into the Transpose before it.
 Node producer_behind_idle_reshape(Value value) {
@@ -75,6 +78,49 @@ std::string_view fault_at(Node node) {
   return {};
 }
 
+using Redirections = std::span<const std::pair<Use, Value>>;
+
+Value input_after(Redirections redirected, Node node, uint32_t slot) {
+  const auto is_it = [&](const auto& pair) { return pair.first.node == node && pair.first.slot == slot; };
+  const auto found = std::ranges::find_if(redirected, is_it);
+  return found != redirected.end() ? found->second : node.input(slot);
+}
+
+// The optimiser folds what follows from stored constants, but knows no single dim of a dynamic shape.
+bool is_folded_by_optimiser(Value constant, Redirections redirected, int steps_left = kMostStepsToTarget) {
+  if (!constant || is_stored_constant(constant)) return true;
+  const Node node = constant.producer();
+  if (reads_only_shape(node)) return node.input(0).static_dims().has_value();
+  if (!constant.is_constant() || steps_left == 0 || node.inputs().size() > kMostFusedReaders) return false;
+  for (uint32_t slot = 0; slot < node.inputs().size(); ++slot) {
+    if (!is_folded_by_optimiser(input_after(redirected, node, slot), redirected, steps_left - 1)) return false;
+  }
+  return true;
+}
+
+// Whether the optimiser would put a -1 into the target that an empty tensor cannot resolve.
+bool loses_computed_entry(Node reshape, Redirections redirected) {
+  const Node concat = input_after(redirected, reshape, 1).producer(Op::Concat);
+  if (!concat || concat.inputs().size() > kMostFusedReaders || reshape.int_attribute("allowzero", 0) != 0) return false;
+  Shape target;
+  for (uint32_t slot = 0; slot < concat.inputs().size(); ++slot) {
+    const Value part = input_after(redirected, concat, slot);
+    const auto elements = known_elements(part);
+    if (!elements || (part.is_constant() && !is_folded_by_optimiser(part, redirected))) return false;
+    target.insert(target.end(), elements->begin(), elements->end());
+  }
+  const Shape* result = reshape.output().shape();
+  return result != nullptr && result->size() == target.size() && fails_when_optimised(target, *result);
+}
+
+bool comes_to_lose_computed_entry(const Use& use, Redirections redirected) {
+  Node node = use.node;
+  for (int step = 0; step < kMostStepsToTarget && node.output().is_constant(); ++step)
+    node = node.output().single_reader();
+  if (node.is(Op::Concat)) node = node.output().single_reader();
+  return node.is(Op::Reshape) && loses_computed_entry(node, redirected) && !loses_computed_entry(node, {});
+}
+
 }  // namespace
 
 bool moves_batch_into_product(Node transpose) {
@@ -83,9 +129,14 @@ bool moves_batch_into_product(Node transpose) {
 }
 
 std::string_view runtime_fault_after(const Rewiring& rewiring) {
+  // Each look at a target searches the list. Rebuilding the shape arithmetic has a long one, and avoids the form
+  // itself.
+  const bool redirects_few = rewiring.redirected.size() <= kMostRedirections;
   for (const auto& [use, value] : rewiring.redirected) {
     const std::string_view fault = fault_of(use, value);
     if (!fault.empty() && fault_at(use.node).empty()) return fault;
+    if (redirects_few && comes_to_lose_computed_entry(use, rewiring.redirected))
+      return "ONNX Runtime would fail to reshape an empty tensor";
   }
   std::string_view fault;
   for (const Node node : rewiring.new_nodes) {

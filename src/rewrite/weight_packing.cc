@@ -107,9 +107,8 @@ void WeightPacking::note_operands(Node dequantize) {
     const Tensor data = operand.constant();
     if (dequantize->graph->owner) subgraph_operands_.insert(data.fingerprint());
     // Equal constants that are computed are one to the runtime, which merges their nodes.
-    const bool is_stored = !operand.producer() || operand.producer(Op::Constant);
-    if (operand != dequantize.input(2) && is_stored && operand.has_single_use() && !is_merged_by_runtime(operand))
-      lone_stored_.emplace(data.fingerprint(), data);
+    const bool is_lone = is_stored_constant(operand) && operand.has_single_use() && !is_merged_by_runtime(operand);
+    if (is_lone && operand != dequantize.input(2)) lone_stored_.emplace(data.fingerprint(), data);
   }
 }
 
