@@ -22,6 +22,10 @@ GRAPHS = {
     "the scale equals a neutral operand": (LAYER + "y = Pow (b, c)", {"s": 1, "c": 1}),
     "the scale equals a constant that merges": (TWO_SHIFTS, {"s": 0.5, "c": 0.5, "k": 0.3}),
     "the scale equals a merged constant": (TWO_SHIFTS, {"s": 0.5, "c": 0.125, "k": 0.375}),
+    "transposed weights whose scale equals a constant": (
+        "d = DequantizeLinear (w, s)  p = Transpose (d)  a = MatMul (x, p)  e = Add (a, c)  y = Add (e, k)",
+        {"s": 0.5, "c": 0.5, "k": 0.3},
+    ),
     "the scale is a later Constant node": (
         """e = Add (x, c)  f = Add (e, k)  s = Constant <value = float {0.5}> ()
         d = DequantizeLinear (w, s)  y = MatMul (f, d)""",

@@ -23,15 +23,21 @@ uint64_t sharing_key(Value value) {
   return is_merged_by_runtime(value) ? value.constant().fingerprint() : hash_mix(0, value->id);
 }
 
+// The runtime takes a Transpose between the weights and their product into the weights.
+Use behind_transpose(const Use& use) {
+  return use.node.is(Op::Transpose) && use.node.output().has_single_use() ? use.node.output()->uses[0] : use;
+}
+
+bool is_product_with_floats(const Use& use) {
+  const bool is_product = use.node.is(Op::MatMul) || use.node.is(Op::Gemm);
+  return is_product && use.slot == 1 && !is_dequantize(use.node.input(0).producer());
+}
+
 bool may_be_packed(Node node) {
-  const auto is_product_with_floats = [](const Use& use) {
-    const bool is_product = use.node.is(Op::MatMul) || use.node.is(Op::Gemm);
-    return is_product && use.slot == 1 && !is_dequantize(use.node.input(0).producer());
-  };
   if (!node.is(Op::DequantizeLinear) || node.input(0).constant().rank() != 2 || !node.input(1).is_constant())
     return false;
   const auto& uses = node.output()->uses;
-  return uses.size() <= kMostProducts && std::ranges::any_of(uses, is_product_with_floats);
+  return uses.size() <= kMostProducts && std::ranges::any_of(uses, is_product_with_floats, behind_transpose);
 }
 
 // The runtime folds such a node before it packs.
@@ -88,7 +94,7 @@ WeightPacking::WeightPacking(const Model& model) {
     std::erase_if(dequantizers, [](Node node) { return !may_be_packed(node); });
     for (const Node dequantize : dequantizers) {
       note_operands(dequantize);
-      for (const Node node : nodes_up_to_wide_addend(dequantize.output().single_reader()))
+      for (const Node node : nodes_up_to_wide_addend(behind_transpose(dequantize.output()->uses[0]).node))
         deciding_nodes_.insert(node->id);
     }
     for (const auto& [key, readers] : readers_of_operands(graph, dequantizers)) {
