@@ -23,7 +23,7 @@ GRAPHS = {
     "the scale equals a constant that merges": (TWO_SHIFTS, {"s": 0.5, "c": 0.5, "k": 0.3}),
     "the scale equals a merged constant": (TWO_SHIFTS, {"s": 0.5, "c": 0.125, "k": 0.375}),
     "transposed weights whose scale equals a constant": (
-        "d = DequantizeLinear (w, s)  p = Transpose (d)  a = MatMul (x, p)  e = Add (a, c)  y = Add (e, k)",
+        TWO_SHIFTS.replace("a = MatMul (x, d)", "p = Transpose (d)  a = MatMul (x, p)"),
         {"s": 0.5, "c": 0.5, "k": 0.3},
     ),
     "the scale is a later Constant node": (
