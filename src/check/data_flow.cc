@@ -1,5 +1,8 @@
 #include "check/data_flow.h"
 
+#include <algorithm>
+#include <iterator>
+
 namespace onnxtrim {
 namespace {
 
@@ -8,6 +11,21 @@ void append_values(Graph graph, std::vector<Value>& values) {
   for (const Node node : graph.nodes()) {
     for (const Graph inner : node.subgraphs()) append_values(inner, values);
     values.insert(values.end(), node.outputs().begin(), node.outputs().end());
+  }
+}
+
+InputSet size_inputs(Node node) {
+  switch (node.op()) {
+    case Op::ConstantOfShape:
+    case Op::Range: return kAllInputs;
+    case Op::Resize:
+    case Op::Upsample: return ~inputs_at(0);
+    case Op::Expand:
+    case Op::OneHot:
+    case Op::Pad:
+    case Op::Tile: return inputs_at(1);
+    case Op::Loop: return inputs_at(0);
+    default: return 0;
   }
 }
 
@@ -30,6 +48,24 @@ std::vector<Value> sources_of(Value value) {
   }
   std::erase(sources, Value());
   return sources;
+}
+
+std::unordered_set<uint32_t> values_that_set_sizes(Graph main) {
+  std::vector<Value> pending;
+  for (const Node node : nodes_within(main)) {
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      if (has_input(size_inputs(node), slot)) pending.push_back(node.input(slot));
+    }
+  }
+  std::unordered_set<uint32_t> found;
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    pending.pop_back();
+    // However large the numbers that are compared, a count of the outcomes is bounded.
+    if (!value || value.element_type() == ElementType::Bool || !found.insert(value->id).second) continue;
+    std::ranges::copy(sources_of(value), std::back_inserter(pending));
+  }
+  return found;
 }
 
 }  // namespace onnxtrim

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_set>
 #include <vector>
 
 #include "ir/model.h"
@@ -12,5 +13,8 @@ std::vector<Value> values_in_order(Graph main);
 
 // The values whose elements it is computed from. A Loop counts with its first turn.
 std::vector<Value> sources_of(Value value);
+
+// The ids of the values whose elements can make a tensor or a Loop as large as they like.
+std::unordered_set<uint32_t> values_that_set_sizes(Graph main);
 
 }  // namespace onnxtrim

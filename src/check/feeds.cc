@@ -7,10 +7,12 @@
 #include <bit>
 #include <cmath>
 #include <random>
+#include <unordered_set>
 #include <utility>
 
 #include "base/addressable.h"
 #include "base/fail.h"
+#include "check/data_flow.h"
 #include "check/host_tensor.h"
 #include "check/input_uses.h"
 #include "tensor/numbers.h"
@@ -21,6 +23,7 @@ namespace {
 constexpr int64_t kMostElements = std::min(int64_t{1} << 29, kMostAddressableElements);
 constexpr int64_t kLongestLength = 16;
 constexpr int64_t kLargestNumber = 100;
+constexpr int64_t kMostSettings = 8;
 constexpr size_t kMostShownInputs = 4;
 
 class FeedMaker {
@@ -123,6 +126,8 @@ class FeedMaker {
     const std::optional<InputUses::Interval> indices = plan_.is_tame ? std::nullopt : trace_uses(input).indices;
     // Wider numbers reach the bounds of Clips and the tails of activations, but would overflow in float16.
     const double spread = is_third_run() && type != ElementType::Float16 ? 3 : 1;
+    // A speed of speech near 0, or a large scale, would have the model fill the machine's memory.
+    const bool is_size_setting = count <= kMostSettings && sets_sizes_.contains(input->id);
     // The first and the third run give each element opposite signs, however few there are.
     std::mt19937_64 signs(position_);
     std::vector<double> numbers(count);
@@ -132,10 +137,10 @@ class FeedMaker {
       } else if (indices) {
         numbers[index] = indices->low + ((indices->high - indices->low) * fraction());
       } else if (plan_.is_tame) {
-        numbers[index] = fraction();
+        numbers[index] = is_size_setting ? moderate() : fraction();
       } else {
         const bool is_negative = (index > 0 && signs() % 2 == 1) != is_third_run();
-        numbers[index] = (is_negative ? -spread : spread) * magnitude();
+        numbers[index] = (is_negative ? -1 : 1) * (is_size_setting ? moderate() : spread * magnitude());
       }
     }
     apply_filling(input, numbers, [](double drawn) { return std::abs(drawn) + 0x1p-6; });
@@ -249,6 +254,7 @@ class FeedMaker {
   // The standard's distributions differ between libraries, and a check should repeat anywhere.
   int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % static_cast<uint64_t>(limit)); }
   double fraction() { return static_cast<double>(below(int64_t{1} << 24)) * 0x1p-24; }
+  double moderate() { return 0.5 + (2 * fraction()); }
   // Much like the size of a normal deviate, from a sum of three fractions.
   double magnitude() {
     constexpr uint64_t kMask = (1U << 21U) - 1;
@@ -261,6 +267,7 @@ class FeedMaker {
   const CheckOptions& options_;
   const FeedPlan& plan_;
   std::mt19937_64 random_;
+  std::unordered_set<uint32_t> sets_sizes_ = values_that_set_sizes(graph_);
   uint64_t position_ = 0;  // Of the input that is being made.
   int switches_ = 0;
   int64_t length_ = kLongestLength;  // No input's second axis is shorter.

@@ -110,6 +110,48 @@ def test_a_model_that_refuses_negative_inputs_says_so():
     assert "No run had negative inputs" in str(onnxtrim.check(sized, sized))
 
 
+def stays_moderate(use, count=1):
+    """Whether no run tells `x` from a copy whose magnitudes are clipped to 0.5 and 2.5."""
+    template = f"(float[{count}] x) => (float[] y, float[] z) {{ {use} m = Abs(x) z = $ }}"
+    numbers = {"low": np.float32(0.5), "high": np.float32(2.5), "ones": np.ones(1, np.float32), "pair": [1, 1]}
+    plain, clipped = (model(template.replace("$", z), **numbers) for z in ("Identity(m)", "Clip(m, low, high)"))
+    return onnxtrim.check(plain, clipped, 12).verdict == "passed"
+
+
+SIZE_FROM_X = "a = Abs(x) d = Div(high, a) t = ReduceMax(d) c = Ceil(t) n = Cast<to = 7>(c)"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "a = Abs(x) s = Squeeze(a) y = Range(low, high, s)",
+        "a = Abs(x) s = Add(a, ones) y = Resize(ones, , s)",
+        f"{SIZE_FROM_X} y = ConstantOfShape(n)",
+        f"{SIZE_FROM_X} y = Expand(ones, n)",
+        f"{SIZE_FROM_X} y = Tile(ones, n)",
+        f"{SIZE_FROM_X} p = Mul(n, pair) y = Pad(ones, p)",
+        f"{SIZE_FROM_X} v = Concat<axis = 0>(ones, x) y = OneHot(pair, n, v)",
+        f"""{SIZE_FROM_X} y = Loop<body = turn (int64 i, bool on, float[1] v) => (bool still, float[1] w) {{
+            still = Identity(on) w = Add(v, ones) }}>(n, , ones)""",
+    ],
+)
+def test_a_float_that_sets_a_size_is_neither_tiny_nor_large(use):
+    assert stays_moderate(use)
+
+
+@pytest.mark.parametrize(
+    ("use", "count"),
+    [
+        ("y = Div(ones, x)", 1),
+        ("n = Shape(x) y = Expand(x, n)", 1),
+        ("g = Greater(x, low) n = Cast<to = 7>(g) y = ConstantOfShape(n)", 1),
+        ("t = ReduceMax(x) a = Abs(t) n = Cast<to = 7>(a) y = ConstantOfShape(n)", 9),
+    ],
+)
+def test_other_floats_keep_their_whole_range(use, count):
+    assert not stays_moderate(use, count)
+
+
 def test_a_model_that_needs_positive_inputs_gets_them_even_in_one_run():
     template = "(float[n, 8] x) => (float y) { l = Log(x) y = $<keepdims = 0>(l) }"
     first, second = (model(template.replace("$", op)) for op in ("ReduceSum", "ReduceMean"))
