@@ -19,6 +19,23 @@ namespace {
 // This bounds one trial, as each element is held several times over.
 constexpr int64_t kMostCheckpointElements = int64_t{1} << 24;
 constexpr int64_t kMostCheckpoints = 1024;
+constexpr int64_t kAlwaysKept = 8;
+
+NameIndex<Value> computed_by_name(Graph graph) {
+  NameIndex<Value> by_name;
+  for (const Node node : graph.nodes()) {
+    for (const Value output : node.outputs()) {
+      if (output) by_name.add(output);
+    }
+  }
+  return by_name;
+}
+
+void add_checkpoint_output(Model& model, size_t index, Op op, Value value, ElementType type) {
+  const Node node = model.add_node(model.graph->results, op, {&value, 1});
+  Model::add_graph_output(model.graph, model.add_output(node, 0, checkpoint_output(index)),
+                          {checkpoint_output(index), {TypeKind::Tensor, type}});
+}
 
 bool is_computed_float(Value value) {
   return is_float(value.element_type()) && !value.is_constant() && value.producer();
@@ -43,11 +60,8 @@ bool may_correspond(Value a, Value b) {
 
 class Matcher {
  public:
-  Matcher(Graph original, Graph other) : original_(original) {
+  Matcher(Graph original, Graph other) : original_(original), by_name_(computed_by_name(other)) {
     for (const Node node : other.nodes()) {
-      for (const Value output : node.outputs()) {
-        if (output) by_name_.add(output);
-      }
       if (decides(node)) decisions_[node.op()].second.push_back(node);
     }
     for (const Node node : original.nodes()) {
@@ -63,22 +77,17 @@ class Matcher {
       for (size_t index = 0; index < own.size(); ++index)
         match_inputs(own[index], own.size() == others.size() ? others[index] : Node());
     }
-    found.throughout = found.before_decisions = affordable(std::exchange(matched_, {}));
+    found.before_decisions = affordable(matched_);
     for (const Node node : original_.nodes()) {
       for (const Value output : node.outputs()) {
         if (output) add(output, by_name_.find(output->name), {}, false);
       }
     }
-    std::ranges::copy(affordable(matched_), std::back_inserter(found.throughout));
+    found.throughout = affordable(matched_);
     return found;
   }
 
  private:
-  struct Match {
-    Checkpoint checkpoint;
-    int64_t elements = 0;
-  };
-
   // Inputs are matched by name, or else by their place at the node that is as many of its kind into the other model.
   void match_inputs(Node node, Node partner) {
     const std::vector<Value> read = values_read_by(node);
@@ -100,29 +109,16 @@ class Matcher {
   void add(Value own, Value other, std::string step, bool is_binding) {
     if (!may_correspond(own, other) || own_ids_.contains(own->id) || !other_ids_.insert(other->id).second) return;
     own_ids_.insert(own->id);
-    const int64_t elements = checked_element_count(own.static_dims().value_or(Ints())).value_or(0);
-    matched_.push_back({{own->name, other->name, own.element_type(), std::move(step), is_binding}, elements});
+    const std::optional<Ints> dims = own.static_dims();
+    matched_.push_back({own->name, other->name, own.element_type(), std::move(step), is_binding,
+                        dims && other.static_dims() ? checked_element_count(*dims) : std::nullopt});
   }
 
-  // Evenly spaced ones, where all would be too many.
-  static std::vector<Checkpoint> affordable(const std::vector<Match>& matches) {
-    int64_t total = 0;
-    for (const Match& match : matches) total = saturating_add(total, match.elements);
-    const int64_t spacing = 1 + std::max(total / kMostCheckpointElements, std::ssize(matches) / kMostCheckpoints);
-    std::vector<Checkpoint> kept;
-    for (int64_t index = 0; index < std::ssize(matches); ++index) {
-      if ((std::ssize(matches) - 1 - index) % spacing == 0 || std::ssize(matches) <= kAlwaysKept)
-        kept.push_back(matches[index].checkpoint);
-    }
-    return kept;
-  }
-
-  static constexpr int64_t kAlwaysKept = 8;
   Graph original_;
   NameIndex<Value> by_name_;  // The other model's.
   std::map<Op, std::pair<std::vector<Node>, std::vector<Node>>> decisions_;
   std::unordered_set<uint32_t> own_ids_, other_ids_;
-  std::vector<Match> matched_;
+  std::vector<Checkpoint> matched_;
 };
 
 InputSizes sizes_by_name(Graph graph, Graph original, const InputSizes& sizes) {
@@ -142,32 +138,52 @@ Checkpoints find_checkpoints(Model original, Model other, const InputSizes& size
   return Matcher(original.graph, other.graph).match();
 }
 
+std::vector<Checkpoint> affordable(const std::vector<Checkpoint>& checkpoints) {
+  std::vector<Checkpoint> kept;
+  for (const bool is_before_decision : {true, false}) {
+    std::vector<const Checkpoint*> group;
+    int64_t total = 0;
+    for (const Checkpoint& checkpoint : checkpoints) {
+      if (checkpoint.step.empty() == is_before_decision) continue;
+      group.push_back(&checkpoint);
+      total = saturating_add(total, checkpoint.elements.value_or(1));
+    }
+    const int64_t count = std::ssize(group);
+    const int64_t spacing = 1 + std::max(total / kMostCheckpointElements, count / kMostCheckpoints);
+    for (int64_t index = 0; index < count; ++index) {
+      if ((count - 1 - index) % spacing == 0 || count <= kAlwaysKept) kept.push_back(*group[index]);
+    }
+  }
+  return kept;
+}
+
 std::string checkpoint_output(size_t index) { return fmt::format("onnxtrim.checkpoint.{}", index); }
 std::string checkpoint_input(size_t index) { return checkpoint_output(index) + ".given"; }
 
 Model with_checkpoints(Model model, const std::vector<Checkpoint>& checkpoints, std::string Checkpoint::* name,
                        Onward onward) {
   const Graph main = model.graph;
-  NameIndex<Value> by_name;
-  for (const Node node : main.nodes()) {
-    for (const Value output : node.outputs()) {
-      if (output) by_name.add(output);
-    }
-  }
+  NameIndex<Value> by_name = computed_by_name(main);
   for (size_t index = 0; index < checkpoints.size(); ++index) {
     const Value value = by_name.find(checkpoints[index].*name);
-    const Declaration declared{TypeKind::Tensor, checkpoints[index].type};
     if (onward == Onward::FromInputs) {
       const Value given = model.add_input(main, checkpoint_input(index));
-      given->declared.emplace(declared);
+      given->declared = Declaration{TypeKind::Tensor, checkpoints[index].type};
       for (const Use& use : std::vector(value->uses)) {
         if (use.node != main->results && use.node != main->pins) Model::set_input(use.node, use.slot, given);
       }
     }
-    const Node copy = model.add_node(main->results, Op::Identity, {&value, 1});
-    Model::add_graph_output(main, model.add_output(copy, 0, checkpoint_output(index)),
-                            {checkpoint_output(index), declared});
+    add_checkpoint_output(model, index, Op::Identity, value, checkpoints[index].type);
   }
+  make_writable(model);
+  return model;
+}
+
+Model with_checkpoint_shapes(Model model, const std::vector<Checkpoint>& checkpoints, std::string Checkpoint::* name) {
+  NameIndex<Value> by_name = computed_by_name(model.graph);
+  // ONNX Runtime starts from the last node that nothing reads. In this order it frees each tensor as it goes.
+  for (size_t index = checkpoints.size(); index-- > 0;)
+    add_checkpoint_output(model, index, Op::Shape, by_name.find(checkpoints[index].*name), ElementType::Int64);
   make_writable(model);
   return model;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct Checkpoint {
   std::string step;  // The node that decides something by it, for messages. Empty if there is none.
   // It surely has one meaning in both models. A rewrite may rightly have changed any other.
   bool is_binding = false;
+  std::optional<int64_t> elements;  // Nothing if only a run can tell.
 };
 
 struct Checkpoints {
@@ -28,6 +30,9 @@ struct Checkpoints {
 // Both models have their functions inlined. The sizes are those of the original's inputs.
 Checkpoints find_checkpoints(Model original, Model other, const InputSizes& sizes, const ShouldCancel& should_cancel);
 
+// Evenly spaced ones, where all would be too many. Those before decisions have an allowance of their own.
+std::vector<Checkpoint> affordable(const std::vector<Checkpoint>& checkpoints);
+
 // The names that a variant gives to the checkpoint at this place in its list.
 std::string checkpoint_output(size_t index);
 std::string checkpoint_input(size_t index);
@@ -37,5 +42,7 @@ enum class Onward : uint8_t { FromOwnTensors, FromInputs };
 // The model, with an output for each checkpoint. `name` picks the side.
 Model with_checkpoints(Model model, const std::vector<Checkpoint>& checkpoints, std::string Checkpoint::* name,
                        Onward onward);
+// The model, with an output for each checkpoint's shape.
+Model with_checkpoint_shapes(Model model, const std::vector<Checkpoint>& checkpoints, std::string Checkpoint::* name);
 
 }  // namespace onnxtrim

@@ -4,6 +4,10 @@
 
 #include <algorithm>
 
+#include "base/checked.h"
+#include "tensor/host_conversion.h"
+#include "tensor/numbers.h"
+
 namespace onnxtrim {
 namespace {
 
@@ -43,6 +47,36 @@ std::optional<Findings> compare_at(const StepwiseComparison& models, const std::
   }
 }
 
+// Where the data decide a size, only a run tells what a checkpoint costs, and whether a rewrite has moved a Transpose
+// or a Reshape past it.
+std::vector<Checkpoint> measured(const StepwiseComparison& models, const std::vector<Checkpoint>& checkpoints) {
+  if (std::ranges::all_of(checkpoints, [](const Checkpoint& one) { return one.elements.has_value(); }))
+    return checkpoints;
+  const auto run = [&](const LoadModel& load, std::string Checkpoint::* name) {
+    return Runner(with_checkpoint_shapes(load(), checkpoints, name), {}, models.runtime)
+        .run(models.feeds.rbegin()->second);
+  };
+  try {
+    const Outputs own = run(models.original, &Checkpoint::in_original),
+                  other = run(models.other, &Checkpoint::in_other);
+    std::vector<Checkpoint> alike;
+    for (size_t index = 0; index < checkpoints.size(); ++index) {
+      const auto dims_in = [&](const Outputs& shapes) {
+        return ints_of(from_host(shapes.at(checkpoint_output(index)).at(0))).value_or(Ints());
+      };
+      Checkpoint checkpoint = checkpoints[index];
+      checkpoint.elements = checked_element_count(dims_in(own));
+      // Another count may come of a tie further up, which is gone once both go on from the original's tensors.
+      const bool is_rearranged =
+          dims_in(own) != dims_in(other) && checkpoint.elements == checked_element_count(dims_in(other));
+      if (checkpoint.is_binding || !is_rearranged) alike.push_back(std::move(checkpoint));
+    }
+    return affordable(alike);
+  } catch (const RuntimeRefusal&) {
+    return {};
+  }
+}
+
 // Words the mismatches at checkpoints for the user, and returns for each checkpoint whether it surely differs.
 std::vector<bool> name_checkpoints(const std::vector<Checkpoint>& checkpoints, Findings& findings) {
   std::map<std::string, size_t> places;
@@ -61,7 +95,8 @@ std::vector<bool> name_checkpoints(const std::vector<Checkpoint>& checkpoints, F
 
 }  // namespace
 
-std::optional<Findings> StepwiseComparison::settle(const std::vector<Checkpoint>& checkpoints) const {
+std::optional<Findings> StepwiseComparison::settle(const std::vector<Checkpoint>& candidates) const {
+  const std::vector<Checkpoint> checkpoints = measured(*this, candidates);
   std::optional<Findings> findings = compare_at(*this, checkpoints);
   if (!findings) return findings;
   const std::vector<bool> differs = name_checkpoints(checkpoints, *findings);

@@ -18,7 +18,7 @@ struct StepwiseComparison {
   std::map<size_t, Feeds> feeds;  // By trial.
 
   // For models whose outputs differ. Nothing if the comparison cannot be made.
-  std::optional<Findings> settle(const std::vector<Checkpoint>& checkpoints) const;
+  std::optional<Findings> settle(const std::vector<Checkpoint>& candidates) const;
   // For models whose outputs agree: where they surely differ all the same, going from one binding checkpoint to the
   // next.
   std::vector<Mismatch> hidden_mismatches(std::vector<Checkpoint> checkpoints) const;

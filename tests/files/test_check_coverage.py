@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import onnx.parser
+import onnxruntime
 import pytest
 
 import onnxtrim
@@ -345,6 +346,47 @@ def test_chaos_in_float16_is_compared_step_by_step():
     assert (report.verdict, "inner tensors" in str(report)) == ("passed", True), report
     assert onnxtrim.check(original, chaotic(merged, "Tanh")).verdict == "failed"
     assert onnxtrim.check(original, chaotic("s0 = Mul(x, a)")).verdict == "failed"
+
+
+def test_a_transpose_that_moved_past_a_decision_is_seen_where_the_data_set_the_size():
+    def sized_by_data(flooring, scores):
+        body = f"""kept = Greater(keys, tiny) rows = Compress<axis = 0>(table, kept) {flooring}
+            cells = Mul(part, rows) faint = Mul(x, tiny) tied = Add(faint, base) {scores}
+            top, y = TopK(scores, count)"""
+        numbers = {"tiny": np.float32(1e-7), "a": np.float32(0.3), "b": np.float32(0.7), "ab": np.float32(0.21)}
+        signature = "(float[64] keys, float[64, 3] table, float[64] x) => (int64[] y, float[] cells)"
+        return model(f"{signature} {{ {body} }}", base=np.full(64, 0.9, "f"), count=[20], **numbers)
+
+    square = 'gram = Einsum<equation = "ij,kj->ikj">(rows, rows) '
+    early = square + "turned = Transpose(gram) whole = Floor(turned) rest = Sub(turned, whole) part = Transpose(rest)"
+    late = square + "whole = Floor(gram) part = Sub(gram, whole)"
+    original = sized_by_data(early, "t = Mul(tied, a) scores = Mul(t, b)")
+    report = onnxtrim.check(original, sized_by_data(late, "scores = Mul(tied, ab)"))
+    assert (report.verdict, "inner tensors" in str(report)) == ("passed", True), report
+    assert (
+        onnxtrim.check(original, sized_by_data(late.replace("Sub", "Add"), "scores = Mul(tied, ab)")).verdict
+        == "failed"
+    )
+
+
+def test_inner_tensors_whose_size_the_data_set_are_not_all_held(monkeypatch):
+    def chaotic(phase):
+        rounds = " ".join(f"m{k} = Mul(s{k}, gain) s{k + 1} = Sin(m{k})" for k in range(40))
+        body = f"rows = Compress<axis = 0>(x, kept) {phase} {rounds} y = Neg(s40)"
+        numbers = {"a": np.float32(0.3), "b": np.float32(0.7), "ab": np.float32(0.21), "gain": np.float32(3)}
+        return model(f"(float[1024, 1024] x, bool[1024] kept) => (float[] y) {{ {body} }}", **numbers)
+
+    sizes, run = [], onnxruntime.InferenceSession.run
+
+    def counting_run(*arguments):
+        outputs = run(*arguments)
+        sizes.append(sum(output.size for output in outputs))
+        return outputs
+
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", counting_run)
+    report = onnxtrim.check(chaotic("t = Mul(rows, a) s0 = Mul(t, b)"), chaotic("s0 = Mul(rows, ab)"), 1)
+    assert report.verdict == "passed", report
+    assert 2**22 < max(sizes) < 2**24 + 2**21
 
 
 def test_the_verdict_comes_first_and_only_outputs_that_differ_follow():
