@@ -20,6 +20,7 @@ namespace {
 constexpr int64_t kMostCheckpointElements = int64_t{1} << 24;
 constexpr int64_t kMostCheckpoints = 1024;
 constexpr int64_t kAlwaysKept = 8;
+constexpr int64_t kMostCheapElements = 4096;
 
 NameIndex<Value> computed_by_name(Graph graph) {
   NameIndex<Value> by_name;
@@ -139,20 +140,24 @@ Checkpoints find_checkpoints(Model original, Model other, const InputSizes& size
 }
 
 std::vector<Checkpoint> affordable(const std::vector<Checkpoint>& checkpoints) {
+  struct Allowance {
+    int64_t count = 0, elements = 0, passed = 0;
+  };
+  std::map<std::pair<bool, bool>, Allowance> allowances;
+  const auto allowance_of = [&](const Checkpoint& checkpoint) -> Allowance& {
+    return allowances[{checkpoint.step.empty(), checkpoint.elements.value_or(1) <= kMostCheapElements}];
+  };
+  for (const Checkpoint& checkpoint : checkpoints) {
+    Allowance& allowance = allowance_of(checkpoint);
+    ++allowance.count;
+    allowance.elements = saturating_add(allowance.elements, checkpoint.elements.value_or(1));
+  }
   std::vector<Checkpoint> kept;
-  for (const bool is_before_decision : {true, false}) {
-    std::vector<const Checkpoint*> group;
-    int64_t total = 0;
-    for (const Checkpoint& checkpoint : checkpoints) {
-      if (checkpoint.step.empty() == is_before_decision) continue;
-      group.push_back(&checkpoint);
-      total = saturating_add(total, checkpoint.elements.value_or(1));
-    }
-    const int64_t count = std::ssize(group);
-    const int64_t spacing = 1 + std::max(total / kMostCheckpointElements, count / kMostCheckpoints);
-    for (int64_t index = 0; index < count; ++index) {
-      if ((count - 1 - index) % spacing == 0 || count <= kAlwaysKept) kept.push_back(*group[index]);
-    }
+  for (const Checkpoint& checkpoint : checkpoints) {
+    auto& [count, elements, passed] = allowance_of(checkpoint);
+    const int64_t spacing = 1 + std::max(elements / kMostCheckpointElements, count / kMostCheckpoints);
+    ++passed;
+    if ((count - passed) % spacing == 0 || count <= kAlwaysKept) kept.push_back(checkpoint);
   }
   return kept;
 }

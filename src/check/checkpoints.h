@@ -30,7 +30,7 @@ struct Checkpoints {
 // Both models have their functions inlined. The sizes are those of the original's inputs.
 Checkpoints find_checkpoints(Model original, Model other, const InputSizes& sizes, const ShouldCancel& should_cancel);
 
-// Evenly spaced ones, where all would be too many. Those before decisions have an allowance of their own.
+// Evenly spaced ones, where all would be too many. Small ones and those before decisions have allowances of their own.
 std::vector<Checkpoint> affordable(const std::vector<Checkpoint>& checkpoints);
 
 // The names that a variant gives to the checkpoint at this place in its list.

@@ -14,7 +14,7 @@ std::vector<Value> values_in_order(Graph main);
 // The values whose elements it is computed from. A Loop counts with its first turn.
 std::vector<Value> sources_of(Value value);
 
-// The ids of the values whose elements can make a tensor or a Loop as large as they like.
-std::unordered_set<uint32_t> values_that_set_sizes(Graph main);
+// The ids of the values that, near 0, make a tensor or a Loop as large as they like.
+std::unordered_set<uint32_t> values_that_divide_sizes(Graph main);
 
 }  // namespace onnxtrim

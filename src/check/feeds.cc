@@ -126,8 +126,8 @@ class FeedMaker {
     const std::optional<InputUses::Interval> indices = plan_.is_tame ? std::nullopt : trace_uses(input).indices;
     // Wider numbers reach the bounds of Clips and the tails of activations, but would overflow in float16.
     const double spread = is_third_run() && type != ElementType::Float16 ? 3 : 1;
-    // A speed of speech near 0, or a large scale, would have the model fill the machine's memory.
-    const bool is_size_setting = count <= kMostSettings && sets_sizes_.contains(input->id);
+    // A speed of speech near 0 would have the model fill the machine's memory.
+    const bool divides_size = count <= kMostSettings && divides_sizes_.contains(input->id);
     // The first and the third run give each element opposite signs, however few there are.
     std::mt19937_64 signs(position_);
     std::vector<double> numbers(count);
@@ -137,10 +137,10 @@ class FeedMaker {
       } else if (indices) {
         numbers[index] = indices->low + ((indices->high - indices->low) * fraction());
       } else if (plan_.is_tame) {
-        numbers[index] = is_size_setting ? moderate() : fraction();
+        numbers[index] = divides_size ? moderate() : fraction();
       } else {
         const bool is_negative = (index > 0 && signs() % 2 == 1) != is_third_run();
-        numbers[index] = (is_negative ? -1 : 1) * (is_size_setting ? moderate() : spread * magnitude());
+        numbers[index] = (is_negative ? -1 : 1) * (divides_size ? moderate() : spread * magnitude());
       }
     }
     apply_filling(input, numbers, [](double drawn) { return std::abs(drawn) + 0x1p-6; });
@@ -267,7 +267,7 @@ class FeedMaker {
   const CheckOptions& options_;
   const FeedPlan& plan_;
   std::mt19937_64 random_;
-  std::unordered_set<uint32_t> sets_sizes_ = values_that_set_sizes(graph_);
+  std::unordered_set<uint32_t> divides_sizes_ = values_that_divide_sizes(graph_);
   uint64_t position_ = 0;  // Of the input that is being made.
   int switches_ = 0;
   int64_t length_ = kLongestLength;  // No input's second axis is shorter.

@@ -1,10 +1,14 @@
 #include "check/judge.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/hash.h"
 #include "check/host_tensor.h"
+#include "infer/size_probe.h"
+#include "ir/writable.h"
+#include "tensor/numbers.h"
 
 namespace onnxtrim {
 namespace {
@@ -36,6 +40,30 @@ void nudge_weights(const Model& model, uint32_t seed) {
       if (auto* tensor = std::get_if<Tensor>(&attribute.value)) nudge_lazily(*tensor, hash_mix(seed, node->id));
     }
   }
+}
+
+// The last bit of a large angle, such as a vocoder's phase, shows in its sine, and no weight need lead to it.
+void nudge_angles(Model& model, uint32_t seed, const ShouldCancel& should_cancel) {
+  constexpr OpSet kPeriodic = {Op::Cos, Op::Sin, Op::Tan};
+  std::vector<Node> periodic;
+  for (const Node node : nodes_within(model.graph)) {
+    if (kPeriodic.contains(node.op())) periodic.push_back(node);
+  }
+  if (periodic.empty()) return;
+  {
+    const SizeProbe analysed(model, false, should_cancel);
+    std::erase_if(periodic, [](Node node) { return node.input(0).element_type() != ElementType::Float; });
+  }
+  // Factors that cancel round each element their own way. One factor near 1 would only shift the whole wave.
+  const double factor = 0.55 + (0.013 * (seed % 31));
+  for (const Node node : periodic) {
+    for (const double number : {factor, factor, 1 / (factor * factor)}) {
+      const std::array factors = {node.input(0),
+                                  model.add_initializer(node->graph, {}, scalar_tensor(ElementType::Float, number))};
+      Model::set_input(node, 0, model.add_output(model.add_node(node, Op::Mul, factors), 0));
+    }
+  }
+  make_writable(model);
 }
 
 }  // namespace
@@ -98,8 +126,9 @@ bool Judge::is_beyond_doubt(const Findings& findings) {
 
 void Judge::measure_noise(const std::set<size_t>& trials) {
   runtime_.tell("Measuring the noise of rounding");
-  const Model model = original_();
+  Model model = original_();
   nudge_weights(model, ++seed_);
+  nudge_angles(model, seed_, runtime_.should_cancel);
   for (const size_t trial : trials) ++cases_.at(trial).nudges;
   try {
     Runner runner(model, {}, runtime_);

@@ -11,6 +11,13 @@
 namespace onnxtrim {
 namespace {
 
+OutputsByTrial run_trials(const Model& model, const std::map<size_t, Feeds>& feeds, const RunContext& runtime) {
+  Runner runner(model, {}, runtime);
+  OutputsByTrial outputs;
+  for (const auto& [trial, given] : feeds) outputs[trial] = runner.run(given);
+  return outputs;
+}
+
 std::optional<Findings> compare_at(const StepwiseComparison& models, const std::vector<Checkpoint>& checkpoints) {
   if (checkpoints.empty()) return std::nullopt;
   std::vector<std::string> names;
@@ -24,12 +31,7 @@ std::optional<Findings> compare_at(const StepwiseComparison& models, const std::
     return with_checkpoints(models.original(), checkpoints, &Checkpoint::in_original, onward);
   };
   std::map<size_t, Feeds> feeds = models.feeds;
-  const auto run_all = [&](const Model& model) {
-    Runner runner(model, {}, models.runtime);
-    OutputsByTrial outputs;
-    for (const auto& [trial, given] : feeds) outputs[trial] = runner.run(given);
-    return outputs;
-  };
+  const auto run_all = [&](const Model& model) { return run_trials(model, feeds, models.runtime); };
   try {
     for (auto& [trial, outputs] : run_all(original(Onward::FromOwnTensors))) {
       for (size_t index = 0; index < checkpoints.size(); ++index)
@@ -52,23 +54,26 @@ std::optional<Findings> compare_at(const StepwiseComparison& models, const std::
 std::vector<Checkpoint> measured(const StepwiseComparison& models, const std::vector<Checkpoint>& checkpoints) {
   if (std::ranges::all_of(checkpoints, [](const Checkpoint& one) { return one.elements.has_value(); }))
     return checkpoints;
-  const auto run = [&](const LoadModel& load, std::string Checkpoint::* name) {
-    return Runner(with_checkpoint_shapes(load(), checkpoints, name), {}, models.runtime)
-        .run(models.feeds.rbegin()->second);
+  const auto shapes = [&](const LoadModel& load, std::string Checkpoint::* name) {
+    return run_trials(with_checkpoint_shapes(load(), checkpoints, name), models.feeds, models.runtime);
   };
   try {
-    const Outputs own = run(models.original, &Checkpoint::in_original),
-                  other = run(models.other, &Checkpoint::in_other);
+    const OutputsByTrial own = shapes(models.original, &Checkpoint::in_original);
+    const OutputsByTrial other = shapes(models.other, &Checkpoint::in_other);
     std::vector<Checkpoint> alike;
     for (size_t index = 0; index < checkpoints.size(); ++index) {
-      const auto dims_in = [&](const Outputs& shapes) {
-        return ints_of(from_host(shapes.at(checkpoint_output(index)).at(0))).value_or(Ints());
+      const auto dims_in = [&](const Outputs& outputs) {
+        return ints_of(from_host(outputs.at(checkpoint_output(index)).at(0))).value_or(Ints());
       };
       Checkpoint checkpoint = checkpoints[index];
-      checkpoint.elements = checked_element_count(dims_in(own));
-      // Another count may come of a tie further up, which is gone once both go on from the original's tensors.
-      const bool is_rearranged =
-          dims_in(own) != dims_in(other) && checkpoint.elements == checked_element_count(dims_in(other));
+      bool is_rearranged = false;
+      for (const auto& [trial, outputs] : own) {
+        const Ints dims = dims_in(outputs), other_dims = dims_in(other.at(trial));
+        const std::optional<int64_t> elements = checked_element_count(dims);
+        checkpoint.elements = std::max(checkpoint.elements, elements);
+        // Another count may come of a tie further up, which is gone once both go on from the original's tensors.
+        is_rearranged |= dims != other_dims && elements == checked_element_count(other_dims);
+      }
       if (checkpoint.is_binding || !is_rearranged) alike.push_back(std::move(checkpoint));
     }
     return affordable(alike);

@@ -126,7 +126,7 @@ SIZE_FROM_X = "a = Abs(x) d = Div(high, a) t = ReduceMax(d) c = Ceil(t) n = Cast
     "use",
     [
         "a = Abs(x) s = Squeeze(a) y = Range(low, high, s)",
-        "a = Abs(x) s = Add(a, ones) y = Resize(ones, , s)",
+        "a = Abs(x) r = Reciprocal(a) s = Add(r, ones) y = Resize(ones, , s)",
         f"{SIZE_FROM_X} y = ConstantOfShape(n)",
         f"{SIZE_FROM_X} y = Expand(ones, n)",
         f"{SIZE_FROM_X} y = Tile(ones, n)",
@@ -136,7 +136,7 @@ SIZE_FROM_X = "a = Abs(x) d = Div(high, a) t = ReduceMax(d) c = Ceil(t) n = Cast
             still = Identity(on) w = Add(v, ones) }}>(n, , ones)""",
     ],
 )
-def test_a_float_that_sets_a_size_is_neither_tiny_nor_large(use):
+def test_a_float_that_divides_a_size_is_neither_tiny_nor_large(use):
     assert stays_moderate(use)
 
 
@@ -144,9 +144,11 @@ def test_a_float_that_sets_a_size_is_neither_tiny_nor_large(use):
     ("use", "count"),
     [
         ("y = Div(ones, x)", 1),
-        ("n = Shape(x) y = Expand(x, n)", 1),
-        ("g = Greater(x, low) n = Cast<to = 7>(g) y = ConstantOfShape(n)", 1),
-        ("t = ReduceMax(x) a = Abs(t) n = Cast<to = 7>(a) y = ConstantOfShape(n)", 9),
+        ("r = Reciprocal(x) n = Shape(r) y = Expand(x, n)", 1),
+        ("r = Reciprocal(x) g = Greater(r, low) n = Cast<to = 7>(g) y = ConstantOfShape(n)", 1),
+        ("a = Abs(x) s = Add(a, ones) y = Resize(ones, , s)", 1),
+        ('r = Reciprocal(x) y = Resize<coordinate_transformation_mode = "tf_crop_and_resize">(ones, r, ones)', 2),
+        ("t = ReduceMax(x) a = Abs(t) d = Div(high, a) n = Cast<to = 7>(d) y = ConstantOfShape(n)", 9),
     ],
 )
 def test_other_floats_keep_their_whole_range(use, count):
@@ -348,6 +350,24 @@ def test_chaos_in_float16_is_compared_step_by_step():
     assert onnxtrim.check(original, chaotic("s0 = Mul(x, a)")).verdict == "failed"
 
 
+@pytest.mark.parametrize("wave", ["Sin", "Cos"])
+def test_the_last_bit_of_a_large_angle_is_noise(wave):
+    def oscillator(phase):
+        body = f"steps = Cast<to = 1>(k) time = Add(steps, ramp) {phase} y = {wave}(angle)"
+        numbers = {"a": np.float32(np.pi), "b": np.float32(1.7), "ab": np.float32(np.pi) * np.float32(1.7)}
+        ramp = np.arange(2000, 2256, dtype="f")
+        return model(
+            f"(int64[256] k) => (float[256] y) {{ {body} }}",
+            ramp=ramp,
+            off=numbers["ab"] * np.float32(1.00001),
+            **numbers,
+        )
+
+    original = oscillator("t = Mul(time, a) angle = Mul(t, b)")
+    assert onnxtrim.check(original, oscillator("angle = Mul(time, ab)")).verdict == "passed"
+    assert onnxtrim.check(original, oscillator("angle = Mul(time, off)")).verdict == "failed"
+
+
 def test_a_transpose_that_moved_past_a_decision_is_seen_where_the_data_set_the_size():
     def sized_by_data(flooring, scores):
         body = f"""kept = Greater(keys, tiny) rows = Compress<axis = 0>(table, kept) {flooring}
@@ -372,9 +392,11 @@ def test_a_transpose_that_moved_past_a_decision_is_seen_where_the_data_set_the_s
 def test_inner_tensors_whose_size_the_data_set_are_not_all_held(monkeypatch):
     def chaotic(phase):
         rounds = " ".join(f"m{k} = Mul(s{k}, gain) s{k + 1} = Sin(m{k})" for k in range(40))
-        body = f"rows = Compress<axis = 0>(x, kept) {phase} {rounds} y = Neg(s40)"
+        # The first run keeps nearly all rows, and the last few.
+        choice = "s = Sign(side) bar = Mul(s, gain) kept = Less(keys, bar)"
+        body = f"{choice} rows = Compress<axis = 0>(x, kept) {phase} {rounds} y = Neg(s40)"
         numbers = {"a": np.float32(0.3), "b": np.float32(0.7), "ab": np.float32(0.21), "gain": np.float32(3)}
-        return model(f"(float[1024, 1024] x, bool[1024] kept) => (float[] y) {{ {body} }}", **numbers)
+        return model(f"(float[1024, 512] x, float[1024] keys, float[1] side) => (float[] y) {{ {body} }}", **numbers)
 
     sizes, run = [], onnxruntime.InferenceSession.run
 
@@ -384,9 +406,24 @@ def test_inner_tensors_whose_size_the_data_set_are_not_all_held(monkeypatch):
         return outputs
 
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", counting_run)
-    report = onnxtrim.check(chaotic("t = Mul(rows, a) s0 = Mul(t, b)"), chaotic("s0 = Mul(rows, ab)"), 1)
+    report = onnxtrim.check(chaotic("t = Mul(rows, a) s0 = Mul(t, b)"), chaotic("s0 = Mul(rows, ab)"), 3)
     assert report.verdict == "passed", report
     assert 2**22 < max(sizes) < 2**24 + 2**21
+
+
+def test_large_tensors_do_not_crowd_out_a_small_one_before_a_tie():
+    def beside_floors(scores):
+        floors = " ".join(f"m{k} = Mul(f{k}, a) f{k + 1} = Floor(m{k})" for k in range(10))
+        body = f"""{floors} faint = Mul(x, tiny) tied = Add(faint, base) {scores} top, y = TopK(scores, count)
+            e = Mul(x, a) later, z = TopK(e, count)"""
+        numbers = {"tiny": np.float32(1e-7), "a": np.float32(0.3), "b": np.float32(0.7), "ab": np.float32(0.21)}
+        signature = "(float[64] x, float[2048, 1024] f0) => (int64[] y, int64[] z, float[] f10)"
+        return model(f"{signature} {{ {body} }}", base=np.full(64, 0.9, "f"), count=[20], **numbers)
+
+    report = onnxtrim.check(
+        beside_floors("t = Mul(tied, a) scores = Mul(t, b)"), beside_floors("scores = Mul(tied, ab)"), 1
+    )
+    assert (report.verdict, "inner tensors" in str(report)) == ("passed", True), report
 
 
 def test_the_verdict_comes_first_and_only_outputs_that_differ_follow():
