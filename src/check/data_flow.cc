@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <iterator>
 
+#include "ops/operands.h"
+
 namespace onnxtrim {
 namespace {
-
-constexpr int kFirstResizeWithRoi = 11;
 
 void append_values(Graph graph, std::vector<Value>& values) {
   values.insert(values.end(), graph->inputs.begin(), graph->inputs.end());
@@ -20,8 +20,8 @@ InputSet size_inputs(Node node) {
   switch (node.op()) {
     case Op::ConstantOfShape:
     case Op::Range: return kAllInputs;
-    case Op::Resize: return node.opset() < kFirstResizeWithRoi ? inputs_at(1) : inputs_at(2, 3);
-    case Op::Upsample:
+    case Op::Resize:
+    case Op::Upsample: return inputs_at(scales_slot(node), 3);
     case Op::Expand:
     case Op::OneHot:
     case Op::Pad:

@@ -82,4 +82,7 @@ bool runs_every_trip(Node loop);
 // Whether the same inputs always give the same outputs, subgraphs included.
 bool is_deterministic(Node node);
 
+// Which input of a Resize or an Upsample holds the scales. From opset 11 on, a Resize has its region of interest first.
+inline size_t scales_slot(Node resize) { return resize.is(Op::Upsample) || resize.opset() < 11 ? 1 : 2; }
+
 }  // namespace onnxtrim

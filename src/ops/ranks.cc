@@ -47,8 +47,7 @@ bool fits_its_window(Node node) {
 
 bool fits_its_scales(Node resize) {
   if (resize.attribute<Ints>("axes") != nullptr) return may_have_axes(resize.input(0), resize.ints_attribute("axes"));
-  const size_t scales_slot = resize.is(Op::Upsample) || resize.opset() < 11 ? 1 : 2;
-  const int64_t length = std::max(list_length(resize, {}, scales_slot), list_length(resize, {}, 3));
+  const int64_t length = std::max(list_length(resize, {}, scales_slot(resize)), list_length(resize, {}, 3));
   return length <= 0 || may_have_rank(resize.input(0), length);
 }
 

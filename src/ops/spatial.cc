@@ -118,7 +118,7 @@ Dim scaled_size(Value data, Dim size, double scale) {
 std::optional<std::vector<double>> scales_of(Node node) {
   if (const auto* listed = node.attribute<std::vector<float>>("scales"))
     return std::vector<double>(listed->begin(), listed->end());
-  return constant_numbers(node.input(node.is(Op::Upsample) || node.opset() < 11 ? 1 : 2), kMostElements);
+  return constant_numbers(node.input(scales_slot(node)), kMostElements);
 }
 
 void infer_resize(Inference& in) {
@@ -168,9 +168,8 @@ AxisMap resize_axes(Node node) {
   auto axes = normalize_axes(node.ints_attribute("axes", first_axes(data.rank())), data.rank());
   if (!axes) return std::nullopt;
   const auto* listed = node.attribute<std::vector<float>>("scales");
-  const auto scales = listed != nullptr
-                          ? std::vector<double>(listed->begin(), listed->end())
-                          : constant_numbers(node.input(node.is(Op::Upsample) || node.opset() < 11 ? 1 : 2));
+  const auto scales = listed != nullptr ? std::vector<double>(listed->begin(), listed->end())
+                                        : constant_numbers(node.input(scales_slot(node)));
   const bool is_plain = node.string_attribute("keep_aspect_ratio_policy", "stretch") == "stretch" &&
                         node.string_attribute("coordinate_transformation_mode", "") != "tf_crop_and_resize";
   Ints resampled;

@@ -87,7 +87,7 @@ void refuse_stale_pads(Node node, const AxisHistory& history) {
 
 // A scale such as 13 / 7 is the ratio of two sizes.
 void refuse_stale_scales(Node node, const AxisHistory& history) {
-  const Value operand = node.input(node.is(Op::Upsample) || node.opset() < 11 ? 1 : 2);
+  const Value operand = node.input(scales_slot(node));
   const auto* listed = node.attribute<std::vector<float>>("scales");
   const auto scales =
       listed != nullptr ? std::vector<double>(listed->begin(), listed->end()) : constant_numbers(operand);

@@ -5,6 +5,7 @@
 #include "analysis/piece.h"
 #include "analysis/view.h"
 #include "ops/contents.h"
+#include "ops/operands.h"
 #include "rewrite/emit.h"
 #include "rules/families.h"
 #include "rules/matching.h"
@@ -24,7 +25,7 @@ Outcome drop_identity_resize(Rewriter& rw, Node node) {
     is_identity = have_same_shape(node.input(0), node.output()) &&
                   node.string_attribute("keep_aspect_ratio_policy", "stretch") == "stretch";
   } else {
-    is_identity = uniform_number(node.input(node.is(Op::Resize) && rw.opset() >= 11 ? 2 : 1)) == 1.0;
+    is_identity = uniform_number(node.input(scales_slot(node))) == 1.0;
   }
   return is_identity ? rw.replace(node, node.input(0)) : kNoMatch;
 }
