@@ -392,7 +392,7 @@ def test_a_transpose_that_moved_past_a_decision_is_seen_where_the_data_set_the_s
 def test_inner_tensors_whose_size_the_data_set_are_not_all_held(monkeypatch):
     def chaotic(phase):
         rounds = " ".join(f"m{k} = Mul(s{k}, gain) s{k + 1} = Sin(m{k})" for k in range(40))
-        # The first run keeps nearly all rows, and the last few.
+        # The first run keeps nearly all rows, while the last run keeps hardly any.
         choice = "s = Sign(side) bar = Mul(s, gain) kept = Less(keys, bar)"
         body = f"{choice} rows = Compress<axis = 0>(x, kept) {phase} {rounds} y = Neg(s40)"
         numbers = {"a": np.float32(0.3), "b": np.float32(0.7), "ab": np.float32(0.21), "gain": np.float32(3)}
